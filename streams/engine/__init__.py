@@ -1,0 +1,1 @@
+"""Link rules, elements and execution. Nothing in this package imports Django."""

@@ -1,0 +1,191 @@
+"""What passes between the service and the engine process.
+
+Only the standard library is imported here, so that a worker can run a pipeline without loading DuckDB or pydantic.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Level = Literal["info", "warning", "error"]
+# Every value is text (or None), so that no digit of a number is lost on the way to a correction and back.
+Record = dict[str, str | None]
+
+
+class StepFailure(Exception):
+    """A fault that an operator can mend. Its message names the thing, the place and the remedy."""
+
+
+@dataclass
+class RejectGroup:
+    element: str
+    cause: str
+    count: int
+    examples: list[str]
+
+
+class TooManyRejects(StepFailure):
+    def __init__(self, message: str, groups: list[RejectGroup]) -> None:
+        super().__init__(message, groups)
+        self.groups = groups
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class ChangedFiles(StepFailure):
+    """Files with a known name and new content. An operator chooses to read or skip each one."""
+
+    def __init__(self, message: str, source: str, files: "list[SeenFile]") -> None:
+        super().__init__(message, source, files)
+        self.source = source
+        self.files = files
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True)
+class Connection:
+    name: str
+    url: str  # Never holds a secret.
+    options: Json = field(default_factory=dict)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where and for which run a step works. Staging, committing and discarding all get the same values."""
+
+    folder: Path  # The solution's files. Paths cannot leave it.
+    scratch: Path  # Private to the step, and kept until its commit is complete or discarded.
+    stage_id: str  # Unique to this try of the step, and safe in file and table names.
+    run_id: int
+    business_date: date
+    time_zone: str = "UTC"
+    memory_limit_mb: int = 512
+    connections: Mapping[str, Connection] = field(default_factory=dict)
+
+    def connection(self, name: str) -> Connection:
+        if name not in self.connections:
+            raise StepFailure(f'The solution has no connection named "{name}". Add it, or choose another.')
+        return self.connections[name]
+
+
+@dataclass(frozen=True)
+class SeenFile:
+    """A line of the ledger."""
+
+    name: str
+    digest: str
+    size: int
+    # Changes whenever the file may have (such as size, times and inode, or an ETag), which spares hashing it again.
+    stamp: str = ""
+
+
+@dataclass
+class SourceState:
+    """What an incremental source knows from earlier runs."""
+
+    ledger: Sequence[SeenFile] = ()
+    approved: frozenset[str] = frozenset()  # Digests of changed files that an operator chose to read.
+    cursor: Json | None = None
+
+
+@dataclass
+class Receipt:
+    """What a source read. The service stores it with the commit."""
+
+    files: list[str] = field(default_factory=list)
+    ledger: list[SeenFile] = field(
+        default_factory=list
+    )  # New lines; one with a known name and digest renews the stamp.
+    cursor: Json | None = None  # None leaves the stored cursor as it is.
+    found_nothing: bool = False  # No file matched at all.
+
+
+@dataclass
+class Staged:
+    """A target's output, written but not yet visible."""
+
+    plan: Json  # All that `Target.commit` needs, stored as the intent. Never holds a secret.
+    outputs: list[str] = field(default_factory=list)  # File, table or endpoint names, for people.
+
+
+@dataclass(slots=True)
+class Reject:
+    element: str
+    cause: str  # The same for every record with this error, so that it groups them.
+    reason: str  # Names this record's value.
+    field: str
+    file: str
+    line: int | None
+    record: Record  # As it entered the element. Empty for a malformed line.
+    raw: str | None = None  # The text of a malformed line.
+    layout: Json | None = None  # How to split that text, once it is corrected.
+    # Whole records only: the content as it reached the element before any amendment there, and which of several
+    # identical records this is. The same record has the same fingerprint in every run.
+    fingerprint: str = ""
+    entry: int | None = None  # The amendment that this record came from or passed through, if any.
+
+
+@dataclass(slots=True)
+class Amendment:
+    """A correction for the engine to apply at the element that rejected the record.
+
+    With a fingerprint it replaces (or discards) that whole record as it arrives. Without one it is an incremental
+    record to feed in.
+    """
+
+    entry: int
+    element: str
+    record: Record
+    raw: str | None = None
+    layout: Json | None = None
+    file: str = ""
+    line: int | None = None
+    fingerprint: str = ""
+    discard: bool = False
+
+
+@dataclass
+class Tally:
+    """One element's accounts. Except at `aggregate` and `sql`, entered = out + filtered + duplicates + rejected."""
+
+    entered: int = 0
+    out: int = 0
+    filtered: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+
+
+@dataclass
+class Work:
+    definition: Json  # The stream as it stands in the export document.
+    context: Context
+    states: Mapping[str, SourceState] = field(default_factory=dict)
+    remembered_keys: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # Earlier `Outcome.keys`, unexpired.
+    accept_rejects: bool = False
+    amendments: Sequence[Amendment] = ()
+    reprocess: bool = False  # Incremental sources read nothing, and the reject limits do not apply.
+
+
+@dataclass
+class Outcome:
+    counts: dict[str, int] = field(default_factory=dict)  # read, rejected, written
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    receipts: dict[str, Receipt] = field(default_factory=dict)
+    staged: dict[str, Staged] = field(default_factory=dict)
+    rejects: list[Reject] = field(default_factory=list)
+    keys: dict[str, list[Path]] = field(default_factory=dict)  # Keys to remember: files in scratch, 32 MB at most each.
+    amended: list[int] = field(default_factory=list)  # The amendments that met their record or were fed in.
+
+
+@dataclass
+class Preview:
+    columns: dict[str, str]  # Name to type.
+    records: list[Record]
+    rejects: list[Reject]
