@@ -1,0 +1,128 @@
+"""Every setting comes from the environment or has a safe default. See docs/deployment.md."""
+
+import warnings
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+
+from config.home import home_folder, private_file, secret_key
+
+env = environ.Env()
+
+HOME = home_folder()
+SECRET_KEY = env.str("HEADRACE_SECRET_KEY", "") or secret_key(HOME)
+DEBUG = False
+
+PUBLIC_URL = env.str("HEADRACE_URL", "").rstrip("/")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+
+WORKERS = env.int("HEADRACE_WORKERS", 4)
+MEMORY_LIMIT_MB = env.int("HEADRACE_MEMORY_MB", 512)
+KEEP_DAYS = env.int("HEADRACE_KEEP_DAYS", 400)
+KEEP_LOG_DAYS = env.int("HEADRACE_KEEP_LOG_DAYS", 90)
+
+INSTALLED_APPS = [
+    "config",
+    "notifications",
+    "publishing",
+    "groups",
+    "streams.corrections",
+    "streams.runs",
+    "streams.definitions",
+    "config.admin_app.AdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.humanize",
+    "django_q",
+    "ordered_model",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "config.urls"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+database: dict[str, Any]
+if env.str("DATABASE_URL", ""):
+    database = env.db_url("DATABASE_URL")
+    if "postgresql" in database["ENGINE"]:
+        database["OPTIONS"] = {"connect_timeout": 10, **database.get("OPTIONS", {})}
+else:
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": private_file(HOME / "headrace.sqlite3")}
+if "sqlite" in database["ENGINE"]:
+    # A deferred transaction that turns into a write fails at once when another writes, whatever the timeout.
+    database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+DATABASES = {"default": {**database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+Q_CLUSTER = {
+    "name": "default",
+    "orm": "default",
+    "broker_class": "streams.runs.queue.Broker",
+    # A message that comes again does no harm, as only one worker can claim its run. So a run may outlast `retry`.
+    "timeout": None,
+    "retry": 15,
+    "ack_failures": True,
+    "save_limit": -1,
+    "bulk": 1,
+    "poll": 0,
+    "scheduler": False,
+}
+warnings.filterwarnings("ignore", "Retry and timeout are misconfigured")
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}"}
+    for name in ("UserAttributeSimilarityValidator", "MinimumLengthValidator", "CommonPasswordValidator")
+]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = env.str("HEADRACE_TIME_ZONE", "UTC")
+
+STATIC_URL = "/static/"
+# Files are served from the packages that ship them, so there is nothing to collect.
+WHITENOISE_USE_FINDERS = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

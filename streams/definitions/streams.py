@@ -1,0 +1,117 @@
+"""Operations on streams."""
+
+import json
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from streams.definitions.access import Actor, enter
+from streams.definitions.errors import Refused
+from streams.definitions.hooks import Effects, Rules
+from streams.definitions.models import Job, Role, Solution, Stream, Version
+from streams.definitions.names import free_job_name
+from streams.definitions.stream_types import COMMAND, Checked, check_definition
+from streams.engine.contract import Json
+
+ELEMENT_SECTIONS = ("sources", "processes", "targets")
+
+before_delete: Rules[[Stream]] = Rules()
+# Both get the stream as it was, its new definition, and the new id of each renamed element.
+before_change: Rules[[Stream, Json, Mapping[str, str]]] = Rules()
+changing: Effects[[Stream, Json, Mapping[str, str]]] = Effects()
+
+
+@transaction.atomic
+def create_stream(solution: Solution, name: object, definition: Json, *, by: Actor) -> Stream:
+    enter(by, Role.EDITOR, solution.pk)
+    checked = check_definition(definition, solution)
+    if checked.type == COMMAND:
+        by.require_permission("define_commands")
+    stream = Stream(solution=solution, name=free_job_name(name, solution.pk), kind=Job.Kind.STREAM)
+    _save_version(stream, checked, by)
+    by.record("created", stream, solution.pk, after=stream.definition)
+    return stream
+
+
+@transaction.atomic
+def change_stream(
+    stream: Stream,
+    definition: Json,
+    *,
+    by: Actor,
+    based_on: int | None = None,
+    renames: Mapping[str, str] | None = None,
+) -> bool:
+    """Save a new version, and say whether it differs. `based_on` is the version that the user was looking at."""
+    enter(by, Role.EDITOR, stream.solution_id, stream)
+    checked = check_definition(definition, stream.solution)
+    # Compared as text, because the order of keys is the order of columns.
+    if json.dumps(checked.definition) == json.dumps(stream.definition):
+        return False
+    if COMMAND in (stream.type, checked.type):
+        by.require_permission("define_commands")
+    if based_on not in (None, stream.version):
+        latest = stream.versions.get(number=stream.version)
+        raise Refused(f'{latest.saved_by} saved version {latest.number} of "{stream}" while you were editing it.')
+    renames = renamed_elements(stream.definition, checked.definition, renames or {})
+    before_change.enforce(stream, checked.definition, renames)
+    changing.apply(stream, checked.definition, renames)
+    before = stream.definition
+    _save_version(stream, checked, by)
+    by.record("changed", stream, stream.solution_id, before, stream.definition)
+    return True
+
+
+@transaction.atomic
+def rename_job(job: Job, name: object, *, by: Actor) -> None:
+    enter(by, Role.EDITOR, job.solution_id, job)
+    before, job.name = job.name, free_job_name(name, job.solution_id, job)
+    if job.name != before:
+        job.save(update_fields=["name"])
+        by.record("renamed", job, job.solution_id, {"name": before}, {"name": job.name})
+
+
+@transaction.atomic
+def delete_stream(stream: Stream, *, by: Actor) -> None:
+    enter(by, Role.EDITOR, stream.solution_id, stream)
+    before_delete.enforce(stream)
+    by.record("deleted", stream, stream.solution_id, before=stream.definition)
+    stream.delete()
+
+
+def elements_of(definition: Json) -> dict[str, Json]:
+    return {element["id"]: element for section in ELEMENT_SECTIONS for element in definition.get(section, ())}
+
+
+def renamed_elements(before: Json, after: Json, stated: Mapping[str, str]) -> dict[str, str]:
+    """Old id to new id, so that ledgers, keys and corrections follow an element that has only been given a new name.
+
+    A document cannot state a rename. There, a new element is one that has gone if their options are equal, or if
+    they are the only two of their kind.
+    """
+    renames = {}
+    for section in ELEMENT_SECTIONS:
+        old, new = ({each["id"]: {**each, "id": None} for each in side.get(section, ())} for side in (before, after))
+        gone = {name: options for name, options in old.items() if name not in new}
+        come = {name: options for name, options in new.items() if name not in old}
+        for by_kind in (False, True):
+            for name, options in list(gone.items()):
+                if stated.get(name) in come:
+                    heirs, rivals = [stated[name]], [name]
+                else:
+                    heirs, rivals = (_alike(options, others, by_kind) for others in (come, gone))
+                if len(heirs) == len(rivals) == 1:
+                    renames[name] = heirs[0]
+                    del gone[name], come[heirs[0]]
+    return renames
+
+
+def _alike(options: Json, others: Mapping[str, Json], by_kind: bool) -> list[str]:
+    return [name for name, other in others.items() if (other["kind"] == options["kind"] if by_kind else other == options)]
+
+
+def _save_version(stream: Stream, checked: Checked, by: Actor) -> None:
+    stream.type, stream.definition, stream.gaps = checked.type, checked.definition, checked.gaps
+    stream.version += 1
+    stream.save()
+    Version.objects.create(stream=stream, number=stream.version, definition=stream.definition, saved_by=by.name)
