@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from typing import ClassVar, Literal, Self, TypeVar
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -161,8 +161,9 @@ def split_secrets(url: str) -> tuple[str, dict[str, str]]:
     if not any(secrets.values()):
         return url, {}
     place = parts.netloc.rpartition("@")[2]
-    bare = parts._replace(netloc=f"{user}@{place}" if user else place, query="&".join(parameters))
-    return bare.geturl(), {name: unquote(value) for name, value in secrets.items() if value}
+    rest = urlunsplit(("", "", parts.path, "&".join(parameters), parts.fragment))
+    bare = f"{parts.scheme}://{user}@{place}{rest}" if user else f"{parts.scheme}://{place}{rest}"
+    return bare, {name: unquote(value) for name, value in secrets.items() if value}
 
 
 def check(url: str, options: Json, secret_names: Iterable[str]) -> list[Fault]:
