@@ -1,10 +1,13 @@
 """What the real servers in the tests have in common."""
 
+import atexit
 import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
+from contextlib import ExitStack, contextmanager
 from glob import glob
 from pathlib import Path
 
@@ -44,3 +47,37 @@ def wait_until_ready(process: subprocess.Popen, ready, log: Path, seconds=60):
 def listening(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def free_ports(count):
+    """Ports that differ from each other, which repeated calls of `free_port` do not promise."""
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+def lasting_folder(name):
+    """A folder for a server that all tests share, removed when they end."""
+    folder = Path(tempfile.mkdtemp(prefix=f"headrace-{name}-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def start_lasting(command, folder: Path, ready, **popen):
+    """Start a server that all tests share, and end it when they end."""
+    log = folder / "server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT, **popen
+        )
+    atexit.register(process.wait)
+    atexit.register(process.kill)
+    wait_until_ready(process, ready, log)
+    return process
+
+
+@contextmanager
+def silent_port():
+    """A port that accepts connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener.getsockname()[1]
