@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
-from typing import ClassVar, Literal, Self, TypeVar
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from streams.engine.contract import Connection, Context, Json, StepFailure
 from streams.engine.element import Options
@@ -47,21 +47,26 @@ class DatabaseOptions(TimedOptions):
     )
 
 
-class S3Options(TimedOptions):
+def _checked_address(address: str) -> str:
+    parts = _parsed(address)
+    if not (parts and re.fullmatch(r"https?://[^\s@/?#]+(/[^\s@?#]*)?", address) and _has_usable_host(parts)):
+        raise ValueError("Give an address such as https://example.com:8443, without user or password")
+    return address
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+
+
+class WebOptions(TimedOptions):
+    ca_file: str | None = Field(None, description="A PEM file with the authority that signed a private certificate.")
+    proxy: Address | None = Field(None, description="A proxy to go through, such as `http://proxy.example.com:3128`.")
+
+
+class S3Options(WebOptions):
     secret_names = ("access_key_id", "secret_access_key", "session_token")
 
-    endpoint: str | None = Field(
-        None, description="The service's address, such as `https://s3.example.com`, if not AWS."
-    )
-    region: str = Field("us-east-1", pattern=r"^[A-Za-z0-9-]{1,63}$", description="The bucket's region.")
-    ca_file: str | None = Field(None, description="A PEM file with the authority that signed a private certificate.")
-
-    @field_validator("endpoint")
-    @classmethod
-    def _is_an_address(cls, endpoint: str | None) -> str | None:
-        if endpoint is not None and not re.fullmatch(r"https?://[^\s@/?#]+(/[^\s@?#]*)?", endpoint):
-            raise ValueError("Give an address such as https://s3.example.com, without user or password")
-        return endpoint
+    endpoint: Address | None = Field(None, description="The service's address, if it is not AWS.")
+    region: str = Field("us-east-1", pattern=r"^[A-Za-z0-9]+(-[A-Za-z0-9]+)*$", description="The bucket's region.")
 
 
 class SftpOptions(TimedOptions):
@@ -69,6 +74,11 @@ class SftpOptions(TimedOptions):
 
     host_key: str | None = Field(
         None, description="The server's public key, or its `SHA256:` fingerprint. Test connection shows it."
+    )
+    trust_file_times: bool = Field(
+        False,
+        description="Take a file with a known name, size and time as unchanged. Otherwise `read: new` downloads "
+        "every matching file in every run, to compare its content.",
     )
 
     @field_validator("host_key")
@@ -79,7 +89,7 @@ class SftpOptions(TimedOptions):
         return key
 
 
-class HttpOptions(TimedOptions):
+class HttpOptions(WebOptions):
     secret_names = ("token", "password")
 
     auth: Literal["bearer", "basic", "header"] | None = Field(
@@ -88,7 +98,9 @@ class HttpOptions(TimedOptions):
     header: str | None = Field(None, description="The header that carries the secret `token`, such as `X-API-Key`.")
     headers: dict[str, str] = Field({}, description="Further headers for every request. They are not secret.")
     retries: int = Field(5, ge=0, le=20, description="How often to try again after a 429, a 5xx or a network fault.")
-    ca_file: str | None = Field(None, description="A PEM file with the authority that signed a private certificate.")
+    other_hosts: list[Address] = Field(
+        [], description="Addresses to which a link or redirect may lead a source. They never get the credentials."
+    )
 
     @model_validator(mode="after")
     def _has_usable_headers(self) -> Self:
@@ -211,6 +223,13 @@ def _parsed(url: str) -> SplitResult | None:
         return None
 
 
+def _has_usable_host(parts: SplitResult) -> bool:
+    try:
+        return parts.port != 0 and bool((parts.hostname or "").encode("idna")) and " " not in (parts.hostname or "")
+    except ValueError:
+        return False
+
+
 def _has_stray_at(parts: SplitResult) -> bool:
     """A password with a bare `/`, `?` or `#` ends the host early, and its rest would be stored as the path."""
     return "@" in parts.path + parts.query + parts.fragment
@@ -244,7 +263,7 @@ def _server_faults(kind: Kind, parts: SplitResult) -> Iterator[str]:
     if kind is S3 and (port is not None or not re.fullmatch(r"[A-Za-z0-9._-]{1,255}", parts.netloc)):
         yield 'Name the bucket after s3://. The address of a service other than AWS goes in the option "endpoint".'
     # A database may be named by a socket's path, in a parameter.
-    if not parts.hostname and not (kind.takes_parameters and parts.query):
-        yield "The host is missing."
+    if not _has_usable_host(parts) and not (kind.takes_parameters and (parts.query or parts.hostname)):
+        yield "The host is missing or malformed."
     if kind is SFTP and not parts.username:
         yield "The user is missing."
