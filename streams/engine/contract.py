@@ -39,6 +39,8 @@ class TooManyRejects(StepFailure):
 class ChangedFiles(StepFailure):
     """Files with a known name and new content. An operator chooses to read or skip each one."""
 
+    owner = ""  # Of the ledger. The service fills it in.
+
     def __init__(self, message: str, source: str, files: "list[SeenFile]") -> None:
         super().__init__(message, source, files)
         self.source = source
@@ -125,7 +127,7 @@ class Reject:
     line: int | None
     record: Record  # As it entered the element. Empty for a malformed line.
     raw: str | None = None  # The text of a malformed line.
-    layout: Json | None = None  # How to split that text, once it is corrected.
+    layout: Json | None = None  # How to split that text, or the record's column types. An amendment brings it back.
     # Whole records only: the content as it reached the element before any amendment there, and which of several
     # identical records this is. The same record has the same fingerprint in every run.
     fingerprint: str = ""
@@ -171,6 +173,8 @@ class Work:
     accept_rejects: bool = False
     amendments: Sequence[Amendment] = ()
     reprocess: bool = False  # Incremental sources read nothing, and the reject limits do not apply.
+    # With `reprocess` and records to feed in: whole records go to their targets too, as they do when none are fed.
+    rerun_whole: bool = False
 
 
 @dataclass
@@ -179,7 +183,7 @@ class Outcome:
     tallies: dict[str, Tally] = field(default_factory=dict)
     receipts: dict[str, Receipt] = field(default_factory=dict)
     staged: dict[str, Staged] = field(default_factory=dict)
-    rejects: list[Reject] = field(default_factory=list)
+    rejects: Sequence[Reject] = ()  # Very many are read from scratch as they are iterated.
     keys: dict[str, list[Path]] = field(default_factory=dict)  # Keys to remember: files in scratch, 32 MB at most each.
     amended: list[int] = field(default_factory=list)  # The amendments that met their record or were fed in.
 
