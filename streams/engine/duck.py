@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -78,3 +79,14 @@ def literal(value: object) -> str:
         case dict():
             return "{" + ", ".join(f"{literal(key)}: {literal(entry)}" for key, entry in value.items()) + "}"
     raise TypeError(f"No SQL literal for {type(value).__name__}.")
+
+
+def plain_message(error: BaseException) -> str:
+    """DuckDB's message without the generated SQL that it quotes, or advice about settings that users cannot change."""
+    text = re.split(r"\n\s*(?:LINE \d|Possible solutions)|(?<=\.) Use TRY\(", str(error))[0].strip()
+    text = re.sub(r"^(?:[A-Z][A-Za-z ]* Error: )+", "", text)
+    if "division by zero" in text.lower():
+        return "Division by zero."
+    if infinite := re.search(r"the result is \S+, which is no finite number", text):
+        return f"{infinite[0].capitalize()}."
+    return text

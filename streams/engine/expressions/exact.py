@@ -1,0 +1,356 @@
+"""Rewrites SQL so that arithmetic on decimals is exact, and refuses what cannot be.
+
+DuckDB divides and averages decimals as floats, overflows short of 38 digits, and rounds to make two wide decimals one
+type. The mending depends on types, and changes them, so `settle` rewrites and binds in turn until they hold still.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from streams.engine.expressions.binding import Findings, Marks, Unbound, marked
+from streams.engine.expressions.numbers import MOST_DIGITS, Ratio, Type, written_number, written_type
+from streams.engine.expressions.syntax import (
+    DEEPEST,
+    BadSql,
+    Node,
+    arguments,
+    call,
+    cast,
+    constant,
+    expression_text,
+    function_name,
+    renamed,
+    unnamed,
+    with_arguments,
+)
+
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+AVERAGES = {"avg", "mean"}
+HALF_AWAY = {"round", "trunc"}
+ROUNDINGS = {*HALF_AWAY, "ceil", "ceiling", "floor", "round_even", "roundbankers"}
+# These keep the order of their values, so rounding their result is the same as rounding each value.
+CHOICES = {"greatest", "least", "abs", "min", "max"}
+INEXACT = {
+    **dict.fromkeys(("weighted_avg", "wavg"), "round(sum(value * weight) / sum(weight), 2)"),
+    **dict.fromkeys(("fsum", "kahan_sum", "sumkahan"), "sum()"),
+    **dict.fromkeys(("fdiv", "divide"), "floor(a / b)"),
+    "favg": "round(avg(value), 2)",
+    "fmod": "a % b",
+    "quantile_cont": "quantile_disc() or median()",
+    "list_avg": "round(list_sum(values) / len(values), 2)",
+}
+COMPARISONS = {
+    f"COMPARE_{name}"
+    for name in ("EQUAL", "NOTEQUAL", "LESSTHAN", "GREATERTHAN", "LESSTHANOREQUALTO", "GREATERTHANOREQUALTO")
+}
+INTEGER_NAMES = {"tinyint", "smallint", "int", "integer", "bigint", "hugeint", "int2", "int4", "int8", "long"}
+FLOAT_NAMES = {"double", "float", "real", "float4", "float8"}
+MOST_PLACES = 18
+# Whole numbers that are divided by 100 or 8 give a decimal. Bytes divided by 1,048,576 are better off as a float.
+MOST_PLACES_OF_WHOLE_NUMBERS = 6
+NARROW_DIGITS = 18
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """What the surrounding SQL does with a value."""
+
+    places: int | None = None  # None where it asks for a float.
+    with_remainder: bool = False
+
+
+AS_FLOAT = Rounding()
+
+
+@dataclass(frozen=True)
+class Part:
+    """A rewritten operand."""
+
+    node: Node
+    types: frozenset[Type]  # Empty until it has been bound.
+    written: bool  # A constant.
+
+    @property
+    def type(self) -> Type:
+        return next(iter(self.types)) if len(self.types) == 1 else Type("UNKNOWN")
+
+    @property
+    def is_decimal(self) -> bool:
+        return not self.written and any(kind.name == "DECIMAL" for kind in self.types)
+
+    @property
+    def may_be_money(self) -> bool:
+        """True for 0.07, but not for the 60.0 with which people ask for a fraction."""
+        return self.is_decimal or (self.written and Fraction(written_number(self.node) or 0).denominator > 1)
+
+
+def settle(tree: Node, examine: Callable[[Node], Findings]) -> Node:
+    """The tree to run. `examine` binds a version of it."""
+    try:
+        return _settle(tree, examine, Marks(by_last_name=False))
+    except Unbound:
+        # To GROUP BY, `t.a * 2` is `a * 2`, but not once they bear different marks.
+        return _settle(tree, examine, Marks(by_last_name=True))
+
+
+def _settle(tree: Node, examine: Callable[[Node], Findings], marks: Marks) -> Node:
+    findings, previous = Findings(), None
+    for _ in range(DEEPEST):
+        trial = Rewriter(marks, findings, marking=True).rewrite(tree)
+        if trial == previous:
+            break
+        findings, previous = examine(trial), trial
+    else:
+        raise BadSql("This is too intricate to compute exactly. Split it into several steps.")
+    final = Rewriter(marks, findings, marking=False).rewrite(tree)
+    for before, after in findings.squeezed:
+        raise BadSql(
+            f"Values with {before.scale} decimal places would be rounded to {after.scale}, to share a column with "
+            f"wider ones. Give them all one type: cast(... as decimal({MOST_DIGITS},{before.scale}))."
+        )
+    return final
+
+
+class Rewriter:
+    """One pass over a tree, which it leaves unchanged."""
+
+    def __init__(self, marks: Marks, findings: Findings, *, marking: bool) -> None:
+        self.marks = marks
+        self.findings = findings
+        self.marking = marking
+        self.scope = 0
+        self.whole_quotients: set[int] = set()
+
+    def rewrite(self, value: Any, rounding: Rounding | None = None) -> Any:
+        if isinstance(value, list):
+            return [self.rewrite(entry) for entry in value]
+        if not isinstance(value, dict):
+            return value
+        if "class" in value:
+            result = self._expression(value, rounding)
+            return result | {"alias": value["alias"]} if "alias" in value else result
+        outer = self.scope
+        if value.get("type") == "SELECT_NODE":
+            self.scope = id(value)
+        result = {key: self.rewrite(child) for key, child in value.items()}
+        self.scope = outer
+        return result
+
+    def _expression(self, node: Node, rounding: Rounding | None) -> Node:
+        name, count = function_name(node), len(node.get("arguments", ()))
+        if node["class"] == "CAST":
+            return node | {"child": self._part(node["child"], _rounding_of_cast(node), always_mark=True).node}
+        if node["class"] == "CASE" or node["type"] == "OPERATOR_COALESCE" or name in CHOICES or name == "if":
+            return self._choice(node, rounding)
+        if node["type"] in COMPARISONS and (_divides(node["left"]) or _divides(node["right"])):
+            return self._comparison(node)
+        if node.get("schema", "main") != "main" and name in {*AVERAGES, *INEXACT, "median"}:
+            raise BadSql(f"Write {name}({node['schema']}) in place of {node['schema']}.{name}().")
+        if _divides(node):
+            return self._quotient(node, rounding)
+        if name in ROUNDINGS and count in (1, 2) and node.get("schema", "main") == "main":
+            return self._rounded(node)
+        if name in {*ARITHMETIC, *INEXACT, "//", "%", "mod", "median"} and count:
+            return self._calculation(node)
+        return {key: self.rewrite(child) for key, child in node.items()}
+
+    def _part(self, node: Node, rounding: Rounding | None = None, *, always_mark: bool = False) -> Part:
+        written = node["class"] == "CONSTANT"
+        if written and not (always_mark and written_number(node)):
+            return Part(node, frozenset({written_type(node)}), written)
+        mark = self.marks.of(node, (self.scope, rounding))
+        result = self.rewrite(node, rounding)
+        types = frozenset(self.findings.types.get(mark, ()))
+        return Part(marked(result, mark) if self.marking else result, types, written)
+
+    def _call(self, node: Node, values: list[Node]) -> Node:
+        """The call with new arguments, and with its FILTER, ORDER BY and OVER rewritten."""
+        rest = {key: self.rewrite(child) for key, child in node.items() if key != "arguments"}
+        return with_arguments(node | rest, values)
+
+    def _refuse(self, node: Node, message: str) -> None:
+        # While marking, the types may not be the final ones.
+        if not self.marking:
+            text = expression_text(node)
+            text = text[1:-1] if node.get("is_operator") else text
+            raise BadSql(message.replace("{}", text if len(text) <= 200 else "..."))
+
+    def _refuse_mixing(self, node: Node, parts: list[Part]) -> None:
+        if any(part.is_decimal for part in parts) and any(part.type.is_float for part in parts):
+            self._refuse(
+                node,
+                "{} mixes a decimal with a float, which would make the decimal inexact. Make the float a decimal with "
+                "round(a / b, 6) or cast(... as decimal(18,6)), or accept a float with cast(... as double).",
+            )
+
+    def _rounded(self, node: Node) -> Node:
+        value, *digits = arguments(node)
+        places = written_number(digits[0]) if digits else 0
+        known = places is not None and places <= MOST_PLACES
+        rounding = Rounding(int(places or 0), function_name(node) not in HALF_AWAY) if known else None
+        result = self._call(node, [self.rewrite(value, rounding), *self.rewrite(digits)])
+        return cast(result, "BIGINT") if places == 0 and id(value) in self.whole_quotients else result
+
+    def _choice(self, node: Node, rounding: Rounding | None) -> Node:
+        """CASE, COALESCE and the like, whose values DuckDB brings to one type."""
+        if node["class"] == "CASE":
+            checks = node["case_checks"]
+            *thens, otherwise = self._aligned(node, [*(c["then_expr"] for c in checks), node["else_expr"]], rounding)
+            checks = [
+                {"when_expr": self.rewrite(check["when_expr"]), "then_expr": then}
+                for check, then in zip(checks, thens, strict=True)
+            ]
+            return node | {"case_checks": checks, "else_expr": otherwise}
+        if node["class"] == "OPERATOR":
+            return node | {"children": self._aligned(node, node["children"], rounding)}
+        values = arguments(node)
+        conditions = int(function_name(node) == "if")
+        return self._call(
+            node, [*self.rewrite(values[:conditions]), *self._aligned(node, values[conditions:], rounding)]
+        )
+
+    def _aligned(self, node: Node, values: list[Node], rounding: Rounding | None) -> list[Node]:
+        parts = [self._part(value, rounding) for value in values]
+        if rounding != AS_FLOAT:
+            self._refuse_mixing(node, parts)
+        numbers = [part.type for part in parts if part.type.name != "NULL"]
+        if numbers and all(kind.is_exact for kind in numbers):
+            scale = max(kind.scale for kind in numbers)
+            if scale + max(kind.digits - kind.scale for kind in numbers) > MOST_DIGITS:
+                return [cast(part.node, f"DECIMAL({MOST_DIGITS},{scale})") for part in parts]
+        return [part.node for part in parts]
+
+    def _calculation(self, node: Node) -> Node:
+        """Arithmetic without `/`, and the functions that DuckDB computes through floats."""
+        name = function_name(node)
+        parts = [self._part(value) for value in arguments(node)]
+        values, first, last = [part.node for part in parts], parts[0].type, parts[-1].type
+        if name in INEXACT:
+            if parts[0].is_decimal or first.name == "DECIMAL[]" or (name != "quantile_cont" and parts[-1].is_decimal):
+                self._refuse(node, f"{{}} would compute decimals as floats. Use {INEXACT[name]}.")
+            return self._call(node, values)
+        if name == "median" and parts[0].is_decimal:
+            middle = renamed(self._call(node, values[:1]), "quantile_disc")
+            lower, upper = (
+                middle | {"arguments": [{"expression": value}, {"expression": constant("NUMERIC", "0.5")}]}
+                for value in (values[0], call("-", values[0]))
+            )
+            wide = cast(lower, f"DECIMAL({MOST_DIGITS},{first.scale})")
+            return call("*", call("-", wide, upper), constant("NUMERIC", "0.5"))
+        self._refuse_mixing(node, parts)
+        if len(parts) == 2 and first.is_exact and last.is_exact and "DECIMAL" in (first.name, last.name):
+            if name in ("//", "%", "mod"):
+                return _whole_division(name, parts)
+            if name == "*" and max(first.digits, last.digits) <= NARROW_DIGITS < first.digits + last.digits:
+                # DuckDB would keep the product within 18 digits, and fail on a larger one.
+                values[0] = cast(values[0], f"DECIMAL({NARROW_DIGITS + 1},{first.scale})")
+        return self._call(node, values)
+
+    def _quotient(self, node: Node, rounding: Rounding | None) -> Node:
+        parts = {id(operand): self._part(operand) for operand in _operands(node)}
+        if rounding == AS_FLOAT or not self._are_exact(node, parts):
+            return self._as_written(node, parts)
+        ratio, money = self._ratio(node, parts), any(part.may_be_money for part in parts.values())
+        if not money:
+            self.whole_quotients.add(id(node))
+        places = ratio.places()
+        if places is not None and places <= (MOST_PLACES if money else MOST_PLACES_OF_WHOLE_NUMBERS):
+            return ratio.exactly(places)
+        if rounding and rounding.places is not None:
+            return ratio.for_rounding(rounding.places, with_remainder=rounding.with_remainder)
+        if money:
+            self._refuse(
+                node,
+                "{} may have endless decimal places. State how many to keep with round(), as in round({}, 2), "
+                "which is computed exactly. For a float, use cast(... as double).",
+            )
+        return self._as_written(node, parts)
+
+    def _comparison(self, node: Node) -> Node:
+        sides = node["left"], node["right"]
+        parts = {id(operand): self._part(operand) for side in sides for operand in _operands(side)}
+        if all(part.type.is_exact for part in parts.values()):
+            difference = self._ratio(sides[0], parts) - self._ratio(sides[1], parts)
+            return node | {"left": difference.sign(), "right": constant("INTEGER", "0")}
+        return node | {"left": self._as_written(sides[0], parts), "right": self._as_written(sides[1], parts)}
+
+    def _are_exact(self, node: Node, parts: dict[int, Part]) -> bool:
+        self._refuse_mixing(node, list(parts.values()))
+        if any(part.is_decimal and len(part.types) > 1 for part in parts.values()):
+            self._refuse(node, "{} stands for columns of several types. Write it out for each, within round().")
+        quoted = any(part.node.get("literal", {}).get("kind") == "STRING" for part in parts.values())
+        if quoted and any(part.is_decimal for part in parts.values()):
+            self._refuse(node, "{} has a number in quotes, which would be read as a float. Leave the quotes out.")
+        return all(part.type.is_exact for part in parts.values())
+
+    def _as_written(self, node: Node, parts: dict[int, Part]) -> Node:
+        if id(node) in parts:
+            return parts[id(node)].node
+        return self._call(node, [self._as_written(value, parts) for value in arguments(node)])
+
+    def _ratio(self, node: Node, parts: dict[int, Part]) -> Ratio:
+        if part := parts.get(id(node)):
+            return Ratio.of(part.node, part.type.scale)
+        name, values = function_name(node), arguments(node)
+        if name in ARITHMETIC:
+            first, *second = (self._ratio(value, parts) for value in values)
+            return ARITHMETIC[name](first, *second) if second else -first if name == "-" else first
+        if part := parts.get(id(values[0])):
+            summed, unit, scale = part.node, Fraction(1), part.type.scale
+        else:
+            each = self._ratio(values[0], parts)
+            summed, unit, scale = each.numerator(), each.factor, 0
+        aggregate = unnamed(self._call(node, [summed]))
+        total = Ratio(unit) * Ratio.of(renamed(aggregate, "sum"), scale)
+        return total if name == "sum" else total / Ratio.of(renamed(aggregate, "count"), 0)
+
+
+def _divides(node: Node) -> bool:
+    """Whether this is arithmetic with a division in it that can be put off until the end."""
+    name, values = function_name(node), arguments(node)
+    if name in ARITHMETIC and len(values) in (1, 2):
+        return name == "/" or any(map(_divides, values))
+    return len(values) == 1 and (name in AVERAGES or (name == "sum" and _divides_by_constants(values[0])))
+
+
+def _divides_by_constants(node: Node) -> bool:
+    """Whether every record's quotient has the same divisor, so that their sum can be divided once."""
+    if not _divides(node) or function_name(node) not in ARITHMETIC:
+        return False
+    values = arguments(node)
+    if function_name(node) == "/" and not written_number(values[-1]):
+        return False
+    return all(_divides_by_constants(value) for value in values if _divides(value))
+
+
+def _operands(node: Node) -> Iterator[Node]:
+    """The values that a quotient is made of."""
+    if not _divides(node):
+        yield node
+    elif function_name(node) in AVERAGES and not _divides_by_constants(arguments(node)[0]):
+        yield arguments(node)[0]
+    else:
+        for value in arguments(node):
+            yield from _operands(value)
+
+
+def _whole_division(name: str, parts: list[Part]) -> Node:
+    dividend, divisor = (Ratio.of(part.node, part.type.scale) for part in parts)
+    times = call("trunc", (dividend / divisor).for_rounding(0, with_remainder=False))
+    if name == "//":
+        return times
+    return (dividend - Ratio.of(times, 0) * divisor).exactly(max(part.type.scale for part in parts))
+
+
+def _rounding_of_cast(node: Node) -> Rounding | None:
+    target = node.get("type_expr", {})
+    name, digits = target.get("type_name", "").lower(), target.get("children", ())
+    if name in ("decimal", "numeric"):
+        # Without digits, DuckDB means decimal(18,3).
+        return Rounding(int(written_number(digits[1]) or 0) if len(digits) > 1 else 0 if digits else 3)
+    return Rounding(0) if name in INTEGER_NAMES else AS_FLOAT if name in FLOAT_NAMES else None
