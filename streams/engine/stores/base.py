@@ -1,7 +1,7 @@
 """A place that holds files: the solution's folder, or a folder, bucket or SFTP server behind a connection."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +43,22 @@ class Store(ABC):
     @abstractmethod
     def discard(self, folder: str) -> None:
         """Remove all that this stage left for names under the folder. Safe to repeat."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None:
+        """Delete a published file. Safe to repeat."""
+
+    def stage_all(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.stage(name)
+
+    def publish_all(self, names: Sequence[str], *, overwrite: bool) -> None:
+        for name in names:
+            self.publish(name, overwrite=overwrite)
+
+    def discard_within(self, folder: str, depth: int | None) -> None:
+        """`discard`, for a caller who knows how many levels down its names lie."""
+        self.discard(folder)
 
     def close(self) -> None:  # noqa: B027
         """Release what is held."""
