@@ -15,6 +15,7 @@ SECRET_KEY = env.str("HEADRACE_SECRET_KEY", "") or secret_key(HOME)
 DEBUG = False
 
 PUBLIC_URL = env.str("HEADRACE_URL", "").rstrip("/")
+BASE_URL = PUBLIC_URL or "http://127.0.0.1:8000"  # For links in mail. `serve` knows its port, and sets this anew.
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
@@ -22,6 +23,8 @@ if PUBLIC_URL:
 
 WORKERS = env.int("HEADRACE_WORKERS", 4)
 MEMORY_LIMIT_MB = env.int("HEADRACE_MEMORY_MB", 512)
+SHUTDOWN_SECONDS = env.int("HEADRACE_SHUTDOWN_SECONDS", 5)
+MOST_UPLOAD_BYTES = 1_000_000_000
 KEEP_DAYS = env.int("HEADRACE_KEEP_DAYS", 400)
 KEEP_LOG_DAYS = env.int("HEADRACE_KEEP_LOG_DAYS", 90)
 
@@ -89,7 +92,8 @@ DATABASES = {"default": {**database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS":
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 Q_CLUSTER = {
-    "name": "default",
+    # The queue of due schedule slots. Runs have a queue for each pool, and no pool's name holds a dot.
+    "name": "headrace.clock",
     "orm": "default",
     "broker_class": "streams.runs.queue.Broker",
     # A message that comes again does no harm, as only one worker can claim its run. So a run may outlast `retry`.

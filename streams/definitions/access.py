@@ -67,7 +67,9 @@ class Actor:
             return rows
         return rows.filter(**{f"{solution}__in": [pk for pk, held in self.roles.items() if held >= role]})
 
-    def record(self, action: str, subject: Model, solution_id: int | None, before: Any = None, after: Any = None) -> None:
+    def record(
+        self, action: str, subject: Model, solution_id: int | None, before: Any = None, after: Any = None
+    ) -> None:
         Activity.objects.create(
             solution_id=solution_id,
             actor=self.name,

@@ -97,6 +97,11 @@ class Stream(Job):
         return str(self.definition.get("pool", DEFAULT_POOL))
 
     @property
+    def owner(self) -> str:
+        """The name under which its ledgers, cursors, keys and corrections are kept."""
+        return f"stream {self.pk}"
+
+    @property
     def why_unfinished(self) -> str:
         return f'The stream "{self.name}" is unfinished. {" ".join(self.gaps)}' if self.gaps else ""
 

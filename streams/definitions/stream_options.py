@@ -30,7 +30,10 @@ class StreamOptions(Options):
     )
     retries: StrictInt = Field(0, ge=0, le=100, description="How often a failed step is tried again by itself.")
     retry_delay_seconds: StrictInt = Field(
-        DEFAULT_RETRY_DELAY_SECONDS, ge=0, le=3600, description="The wait before the first retry. It doubles each time, up to an hour."
+        DEFAULT_RETRY_DELAY_SECONDS,
+        ge=0,
+        le=3600,
+        description="The wait before the first retry. It doubles each time, up to an hour.",
     )
     time_zone: TimeZone = Field("UTC", description="Timestamps with an offset are converted to this zone.")
 

@@ -16,6 +16,7 @@ from streams.engine.contract import Json
 ELEMENT_SECTIONS = ("sources", "processes", "targets")
 
 before_delete: Rules[[Stream]] = Rules()
+deleting: Effects[[Stream]] = Effects()
 # Both get the stream as it was, its new definition, and the new id of each renamed element.
 before_change: Rules[[Stream, Json, Mapping[str, str]]] = Rules()
 changing: Effects[[Stream, Json, Mapping[str, str]]] = Effects()
@@ -62,6 +63,11 @@ def change_stream(
     return True
 
 
+def restore_version(version: Version, *, by: Actor) -> bool:
+    """Save an earlier definition as the newest version."""
+    return change_stream(version.stream, version.definition, by=by)
+
+
 @transaction.atomic
 def rename_job(job: Job, name: object, *, by: Actor) -> None:
     enter(by, Role.EDITOR, job.solution_id, job)
@@ -75,6 +81,7 @@ def rename_job(job: Job, name: object, *, by: Actor) -> None:
 def delete_stream(stream: Stream, *, by: Actor) -> None:
     enter(by, Role.EDITOR, stream.solution_id, stream)
     before_delete.enforce(stream)
+    deleting.apply(stream)
     by.record("deleted", stream, stream.solution_id, before=stream.definition)
     stream.delete()
 
@@ -107,7 +114,9 @@ def renamed_elements(before: Json, after: Json, stated: Mapping[str, str]) -> di
 
 
 def _alike(options: Json, others: Mapping[str, Json], by_kind: bool) -> list[str]:
-    return [name for name, other in others.items() if (other["kind"] == options["kind"] if by_kind else other == options)]
+    return [
+        name for name, other in others.items() if (other["kind"] == options["kind"] if by_kind else other == options)
+    ]
 
 
 def _save_version(stream: Stream, checked: Checked, by: Actor) -> None:

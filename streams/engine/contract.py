@@ -70,6 +70,7 @@ class Context:
     time_zone: str = "UTC"
     memory_limit_mb: int = 512
     connections: Mapping[str, Connection] = field(default_factory=dict)
+    stream_key: str = ""  # The same in every run of a stream, so that a split target knows its own earlier files.
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:

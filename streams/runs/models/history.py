@@ -1,6 +1,7 @@
 """Runs, their steps, and what they reported."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -30,6 +31,12 @@ class Timed(models.Model):
 
     class Meta:
         abstract = True
+
+    def change(self, **values: Any) -> None:
+        """Set and store only these fields. Others, such as the heartbeat, may have moved on since the row was read."""
+        for name, value in values.items():
+            setattr(self, name, value)
+        self.save(update_fields=values)
 
     @property
     def duration(self) -> timedelta | None:
@@ -109,6 +116,10 @@ class Run(Timed):
     @property
     def outcome(self) -> str:
         return outcome(self.status, self.rejected)
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE
 
     def current_steps(self) -> list["Step"]:
         """One step for each position, without those that a restart or a retry took the place of."""

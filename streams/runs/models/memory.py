@@ -1,4 +1,4 @@
-"""What a stream carries from run to run. Rows name their run by number, so that they outlive pruned history."""
+"""What a pipeline carries from run to run. Rows name their run by number, so that they outlive pruned history."""
 
 from typing import Any
 from uuid import uuid4
@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from streams.definitions.fields import OrderedJSONField
-from streams.definitions.models import Stream
+from streams.definitions.models import Solution
 from streams.runs.models.history import Step
 
 
@@ -24,7 +24,7 @@ class Stage(models.Model):
     type = models.CharField(max_length=20)
     definition: Any = OrderedJSONField()
     state = models.CharField(max_length=10, choices=State.choices, default=State.STAGING)
-    plans: Any = OrderedJSONField(null=True)  # noqa: DJ001
+    plans: Any = OrderedJSONField(null=True)
     counts = models.JSONField(default=dict)
     error = models.TextField(blank=True)
     tries = models.PositiveIntegerField(default=0)
@@ -35,7 +35,9 @@ class Stage(models.Model):
 
 
 class Memory(models.Model):
-    stream = models.ForeignKey(Stream, models.CASCADE, related_name="+")
+    solution = models.ForeignKey(Solution, models.CASCADE, related_name="+")
+    # Whose pipeline this is: a stream's `owner`, or the like of anything else that has one.
+    owner = models.CharField(max_length=40, db_index=True)
     element = models.CharField(max_length=100)
     run_number = models.BigIntegerField()
     at = models.DateTimeField(default=timezone.now)
@@ -57,7 +59,7 @@ class LedgerLine(Memory):
     state = models.CharField(max_length=10, choices=State.choices, default=State.SEEN)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["stream", "element", "name", "digest"], name="one_ledger_line")]
+        constraints = [models.UniqueConstraint(fields=["owner", "element", "name", "digest"], name="one_ledger_line")]
 
     def __str__(self) -> str:
         return self.name

@@ -5,6 +5,7 @@ import pickle
 import select
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from streams.runs.processes import tree
 
 PACKAGES = Path(__file__).resolve().parents[3]
 TICK_SECONDS = 0.04
+SPARE_SECONDS = 10
 
 
 class ChildDied(StepFailure):
@@ -56,17 +58,24 @@ class Child:
             self.process.kill()
             self.process.wait()
 
+    def kill(self) -> None:
+        self.process.kill()
+        self.close()
+
 
 class Engine:
     """Calls functions in the engine process, which starts when it is first needed."""
 
     def __init__(self) -> None:
-        self._child = _early.pop() if _early else None
+        self._child: Child | None = None
 
     def start(self) -> Child:
-        if self._child and not self._child.alive:
+        while not (self._child and self._child.alive):
             self.close()
-        self._child = self._child or _spawn_engine()
+            if not (spare := _take_spare()):
+                self._child = _spawn_engine()
+                break
+            self._child = spare
         return self._child
 
     def call(
@@ -99,12 +108,18 @@ class Engine:
             hear(LogLine(reply.traceback, "error", ""))
         raise reply.failure
 
+    def release(self) -> None:
+        """Keep the idle process for a little while, as the next run would otherwise wait for its imports."""
+        child, self._child = self._child, None
+        if child:
+            _spares[child] = timer = threading.Timer(SPARE_SECONDS, _end_spare, [child])
+            timer.daemon = True
+            timer.start()
+
     def close(self) -> None:
         child, self._child = self._child, None
         if child:
-            # It keeps nothing that a kill could spoil, and freeing its memory in good order takes time.
-            child.process.kill()
-            child.close()
+            child.kill()
 
 
 class Warden:
@@ -170,12 +185,28 @@ class Warden:
         return child.process.stdout.fileno()
 
 
-_early: list[Child] = []
+_spares: dict[Child, threading.Timer | None] = {}
 
 
 def start_engine_early() -> None:
     """Let the engine load its libraries while this process loads Django. The next `Engine` takes it over."""
-    _early.append(_spawn_engine())
+    _spares[_spawn_engine()] = None
+
+
+def _take_spare() -> Child | None:
+    try:
+        child, timer = _spares.popitem()
+    except KeyError:
+        return None
+    if timer:
+        timer.cancel()
+    return child
+
+
+def _end_spare(child: Child) -> None:
+    if _spares.pop(child, None):
+        # It keeps nothing that a kill could spoil, and freeing its memory in good order takes time.
+        child.kill()
 
 
 def describe_exit(status: int) -> str:

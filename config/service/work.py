@@ -1,0 +1,84 @@
+"""The processes that do a pool's work: some that take runs, and one clock for the chores."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.db import DatabaseError, InterfaceError, connection
+from django.utils import timezone
+
+from streams.runs import queue, runner, shutdown
+from streams.runs.chores import Chore, chores
+from streams.runs.models import Worker
+from streams.runs.models.service import HEARTBEAT
+from streams.runs.processes import tree
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+
+
+def tasks_of(pool: str, slots: int) -> dict[str, Callable[[], None]]:
+    # Imported before the fork, so that all processes share them.
+    import django_q.scheduler
+    import django_q.worker  # noqa: F401
+
+    takers = {f"worker {number + 1}": partial(take_runs, pool) for number in range(slots)}
+    return {"clock": partial(keep_time, pool, slots, tree.identity()), **takers}
+
+
+class Shift(queue.Inbox):
+    def open(self) -> bool:
+        return not shutdown.draining()
+
+
+def take_runs(pool: str) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: shutdown.begin())
+    inbox, bell = Shift(queue.Broker(pool)), queue.Bell(pool)
+    try:
+        while inbox.open():
+            _despite_outages(inbox.drain)
+            if inbox.open():
+                bell.wait(POLL_SECONDS)
+    finally:
+        runner.warden.close()
+
+
+def keep_time(pool: str, slots: int, service: dict[str, Any]) -> None:
+    ending = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: ending.set())
+    for chore in chores:
+        threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
+    this = Worker.objects.filter(host=service["host"], pid=service["pid"], process__machine=service["machine"])
+
+    def beat() -> None:
+        if not this.update(seen_at=timezone.now(), process=service, pool=pool, slots=slots):
+            Worker.objects.create(pool=pool, host=service["host"], pid=service["pid"], process=service, slots=slots)
+
+    while not ending.is_set():
+        _despite_outages(beat)
+        ending.wait(HEARTBEAT.total_seconds())
+    this.delete()
+
+
+def _repeat(chore: Chore) -> None:
+    while True:
+        try:
+            _despite_outages(chore.do)
+        except Exception:
+            logger.exception("The chore %s failed", chore.do.__name__)
+        # On the beat of the clock, so that a slot is fired just after its minute has begun.
+        time.sleep(chore.every_seconds - time.time() % min(chore.every_seconds, 1) + 0.01)
+
+
+def _despite_outages(do: Callable[[], None]) -> None:
+    try:
+        do()
+    except (DatabaseError, InterfaceError) as error:
+        logger.warning("The database could not be used, and is tried again: %s", str(error).strip())
+        connection.close()
+        time.sleep(1)

@@ -1,0 +1,58 @@
+"""The `connections` section of the export document."""
+
+from copy import deepcopy
+from typing import Any
+
+from streams.definitions.connections import as_entry, connection_holders, names_in, save_connection
+from streams.definitions.document import Import, OnConflict, Section, by_name, register
+from streams.definitions.errors import Invalid
+from streams.definitions.models import Connection, Solution, Stream
+from streams.definitions.stream_section import follow_copies
+from streams.engine.contract import Json
+from streams.engine.faults import Fault
+
+KEYS = ("url", "options", "secrets")
+
+
+def export_connections(solution: Solution, only: Stream | None) -> list[Json]:
+    connections = Connection.objects.filter(solution=solution)
+    if only:
+        connections = connections.filter(name__in=names_in(only.definition))
+    return by_name([as_entry(connection) for connection in connections])
+
+
+def load_connections(loading: Import, listed: Any) -> None:
+    for place, name, entry in list(loading.entries("connections", listed, "connection")):
+        with loading.at(place, ("connection", name)):
+            _load_connection(loading, name, entry)
+
+
+def with_copied_connections(loading: Import, definition: Json) -> Json:
+    if all(name == copy for name, copy in loading.names.get("connection", {}).items()):
+        return definition
+    definition = deepcopy(definition)
+    for holder in connection_holders(definition):
+        holder["connection"] = loading.name_of("connection", holder["connection"])
+    return definition
+
+
+def _load_connection(loading: Import, name: str, entry: Json) -> None:
+    if unknown := [Fault(key, "Unknown key.") for key in entry if key not in KEYS]:
+        raise Invalid(unknown)
+    connections = Connection.objects.filter(solution=loading.solution)
+    existing = connections.filter(name=name).first()
+    # A copy of the same connection would only lack its secrets.
+    if existing and loading.on_conflict == OnConflict.COPY and as_entry(existing) == {"name": name, **entry}:
+        return
+    name, replaces = loading.claim("connection", name, lambda name: connections.filter(name=name).exists())
+    connection = existing if existing and replaces else Connection(solution=loading.solution)
+    secrets = entry.get("secrets", {})
+    if isinstance(secrets, dict):
+        # Variables are part of the document, so one that it no longer names goes. Stored secrets stay.
+        secrets = {**dict.fromkeys(connection.secret_variables), **secrets}
+    options = entry.get("options", {})
+    save_connection(connection, name=name, url=entry.get("url"), options=options, secrets=secrets, by=loading.by)
+
+
+follow_copies.append(with_copied_connections)
+register(Section("connections", position=40, turn=10, export=export_connections, load=load_connections))

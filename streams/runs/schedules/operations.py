@@ -1,0 +1,101 @@
+"""Publishing and cancelling schedules."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django_q.models import Schedule as Timer
+
+from streams.definitions.access import Actor, enter
+from streams.definitions.errors import Refused
+from streams.definitions.hooks import Rules
+from streams.definitions.models import Job, Role
+from streams.engine.contract import Json
+from streams.runs.models import Run, Schedule
+from streams.runs.operations import finished_streams
+from streams.runs.schedules import calendar
+
+FIRE = "streams.runs.schedules.firing.fire"
+
+before_schedule: Rules[[Job]] = Rules()
+
+
+def next_times(rule: Json, published_at: datetime | None = None, how_many: int = 5) -> list[datetime]:
+    now = timezone.now()
+    return list(islice(calendar.slots(rule, published_at or now, now), how_many))
+
+
+@transaction.atomic
+def publish_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
+    schedule, rule = _prepare(job, rule, by)
+    if schedule.published_at and schedule.rule == rule:
+        return schedule
+    if not (upcoming := next_times(rule, how_many=1)):
+        raise Refused("This schedule has no time in the future. Check its end.")
+    before = schedule.rule if schedule.published_at else None
+    schedule.rule, schedule.published_at = rule, timezone.now()
+    schedule.save()
+    arm(schedule, upcoming[0])
+    if not schedule.holds_after_failure:
+        _release(job)
+    by.record("scheduled", job, job.solution_id, before, rule)
+    return schedule
+
+
+@transaction.atomic
+def draft_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
+    """Store a rule that waits to be published. A published schedule stays so only if its rule is the same."""
+    schedule, rule = _prepare(job, rule, by)
+    if schedule.rule != rule:
+        before, schedule.rule, schedule.published_at = schedule.rule, rule, None
+        schedule.save()
+        arm(schedule, None)
+        by.record("drafted a schedule for", job, job.solution_id, before, rule)
+    return schedule
+
+
+@transaction.atomic
+def cancel_schedule(job: Job, *, by: Actor) -> None:
+    enter(by, Role.OPERATOR, job.solution_id, job)
+    schedule = Schedule.objects.filter(job=job.pk).first()
+    if schedule is None:
+        raise Refused(f'"{job}" has no schedule.')
+    by.record("cancelled the schedule of", job, job.solution_id, before=schedule.rule)
+    remove_schedule(job)
+
+
+def remove_schedule(job: Job) -> None:
+    """For operations that hold the solution's lock."""
+    Timer.objects.filter(pk__in=Schedule.objects.filter(job=job.pk).values("timer")).delete()
+    Schedule.objects.filter(job=job.pk).delete()
+    _release(job)
+
+
+def arm(schedule: Schedule, due: datetime | None) -> None:
+    """Have django-q2 fire the schedule once, at a time of our choosing. Its own repeats drift, and know one zone."""
+    if schedule.timer_id and due:
+        Timer.objects.filter(pk=schedule.timer_id).update(next_run=due, repeats=1)
+    elif due:
+        once = {"schedule_type": Timer.ONCE, "repeats": 1, "intended_date_kwarg": "due"}
+        schedule.timer = Timer.objects.create(func=FIRE, args=str(schedule.pk), next_run=due, **once)
+        schedule.save(update_fields=["timer"])
+    elif schedule.timer_id:
+        Timer.objects.filter(pk=schedule.timer_id).delete()
+    schedule.refresh_from_db(fields=["timer"])
+
+
+def _prepare(job: Job, rule: Any, by: Actor) -> tuple[Schedule, Json]:
+    from streams.runs.schedules.rule import checked_rule
+
+    enter(by, Role.OPERATOR, job.solution_id, job)
+    rule = checked_rule(rule)
+    schedule = Schedule.objects.filter(job=job.pk).first() or Schedule(job_id=job.pk)
+    before_schedule.enforce(job)
+    finished_streams(job)
+    return schedule, rule
+
+
+def _release(job: Job) -> None:
+    Run.objects.holding().filter(job=job.pk).update(holds=False)

@@ -1,0 +1,162 @@
+"""A step's side of "stage, then commit"."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+
+from django.db.models import Q
+
+from streams.definitions.connections import secrets_in
+from streams.definitions.hooks import Effects
+from streams.definitions.streams import renamed_elements
+from streams.engine.contract import ChangedFiles, Context, Json, Outcome, Work
+from streams.runs import memory, stages
+from streams.runs.models import Audit, Event, Stage, Status
+from streams.runs.transitions import note
+from streams.runs.turn import OwnershipLost, ShuttingDown, StopRequested, Turn
+
+# After a stop, the worker gives a commit or a clean-up this long, and then leaves it to the clock.
+PATIENCE_SECONDS = 3
+
+
+@dataclass
+class Load:
+    """One pipeline's part in a step. A pipeline stream has one; a publishing group has one for each source."""
+
+    owner: str  # Under which its ledgers, cursors, keys and corrections are kept.
+    work: Work
+    latest: Callable[[], Json]  # Reads its definition as it is now, which may have been edited while the step ran.
+    label: str = ""  # Stands before its elements' names in the audit, where a step has several loads.
+    outcome: Outcome = field(default_factory=Outcome)
+    renames: Mapping[str, str] = field(default_factory=dict)  # Of elements, since the step started.
+
+
+preparing: Effects[[Turn, Load]] = Effects()  # May add to `load.work`, or raise StepFailure.
+intending: Effects[[Turn, Load]] = Effects()  # In the transaction that is the point of no return.
+
+
+class Staging:
+    def __init__(self, turn: Turn, stage: Stage, context: Context) -> None:
+        self.turn, self.stage, self.context = turn, stage, context
+        self.loads: list[Load] = []
+
+    def load(
+        self,
+        function: str,
+        owner: str,
+        definition: Json,
+        *arguments: object,
+        latest: Callable[[], Json],
+        label: str = "",
+    ) -> Outcome:
+        """Stage a pipeline by calling `function(work, *arguments)` in the engine process."""
+        work = Work(
+            definition,
+            self.context,
+            states=memory.source_states(owner, definition),
+            remembered_keys=memory.remembered_keys(owner, definition, self.context.business_date),
+            accept_rejects=self.turn.step.options.get("accept_rejects", False),
+        )
+        load = Load(owner, work, latest, label)
+        preparing.apply(self.turn, load)
+        try:
+            load.outcome = self.turn.call(function, load.work, *arguments)
+        except ChangedFiles as failure:
+            failure.owner = owner
+            raise
+        self.loads.append(load)
+        return load.outcome
+
+    def commit(self, plans: Json) -> None:
+        turn, stage = self.turn, self.stage
+        with turn.ownership.locked() as run:
+            if run.status == Status.STOPPING:
+                raise StopRequested
+            turn.write_log()
+            for load in self.loads:
+                load.renames = renamed_elements(load.work.definition, load.latest(), {})
+                memory.keep(load.owner, run, load.work.definition, load.outcome, load.renames)
+                intending.apply(turn, load)
+                _announce_missing_files(turn, load)
+            _audit(turn, self.loads)
+            stage.state, stage.plans, stage.counts = Stage.State.INTENDED, plans, _counts(self.loads)
+            stage.save(update_fields=["state", "plans", "counts"])
+        stages.commit(stage, turn.ownership.engine, self.context, tick=_patiently(turn), hear=turn.hear)
+
+
+def resume(turn: Turn) -> bool:
+    """Complete the commits that block this step. Says whether its own was one, so that it has nothing more to do."""
+    step = turn.step
+    blocking = Q(step__stream=step.stream_id) | Q(step__exclusive=step.exclusive or None)
+    for stage in Stage.objects.filter(blocking, state=Stage.State.INTENDED).select_related("step__run__solution"):
+        stages.commit(stage, turn.ownership.engine, tick=_patiently(turn))
+        stages.discard(stage, turn.ownership.engine, tick=_patiently(turn))
+    return Audit.objects.filter(step=step).exists()
+
+
+@contextmanager
+def staging(turn: Turn, definition: Json) -> Iterator[Staging]:
+    """`definition` is stored, and given to the step kind's `commit` and `discard`."""
+    with turn.ownership.locked():
+        stage = Stage.objects.create(step=turn.step, type=turn.stream.type, definition=definition)
+    try:
+        context = stages.context_of(stage)
+    except Exception:
+        stage.delete()
+        raise
+    turn.secrets += secrets_in(context.connections)
+    try:
+        context.scratch.mkdir(parents=True)
+        yield Staging(turn, stage, context)
+    except (StopRequested, ShuttingDown):
+        # Starting another engine would hold up the stop. The clock removes the leftovers, which nobody can see.
+        raise
+    except BaseException:
+        _clear_up(turn, stage, context)
+        raise
+    _clear_up(turn, stage, context)
+
+
+def _clear_up(turn: Turn, stage: Stage, context: Context) -> None:
+    with suppress(StopRequested):
+        stages.discard(stage, turn.ownership.engine, context, tick=_patiently(turn))
+
+
+def _patiently(turn: Turn) -> Callable[[], None]:
+    """A tick for work that should finish if it can: no time limit, and a little while longer after a stop."""
+    deadline = None
+
+    def tick() -> None:
+        nonlocal deadline
+        try:
+            stopping = turn.stop_requested()
+        except OwnershipLost:
+            stopping = True
+        if stopping and deadline is None:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+        if deadline and time.monotonic() > deadline:
+            raise StopRequested
+
+    return tick
+
+
+def _announce_missing_files(turn: Turn, load: Load) -> None:
+    for source, receipt in load.outcome.receipts.items():
+        if receipt.found_nothing:
+            about = f'The source "{load.label or source}": no file found.'
+            note(turn.run, about, kind=Event.NO_FILE, level="warning", step=turn.step, element=source, announce=True)
+
+
+def _audit(turn: Turn, loads: Sequence[Load]) -> None:
+    audit = Audit(step=turn.step, tallies=[], read={}, written={})
+    for load in loads:
+        prefix, outcome = f"{load.label}: " if load.label else "", load.outcome
+        audit.tallies += [{"element": prefix + name, **asdict(tally)} for name, tally in outcome.tallies.items()]
+        audit.read |= {prefix + name: receipt.files for name, receipt in outcome.receipts.items()}
+        audit.written |= {prefix + name: staged.outputs for name, staged in outcome.staged.items()}
+    audit.save(force_insert=True)
+
+
+def _counts(loads: Sequence[Load]) -> dict[str, int]:
+    return {name: sum(load.outcome.counts.get(name, 0) for load in loads) for name in ("read", "rejected", "written")}
