@@ -128,7 +128,7 @@ class Reject:
     line: int | None
     record: Record  # As it entered the element. Empty for a malformed line.
     raw: str | None = None  # The text of a malformed line.
-    layout: Json | None = None  # How to split that text, or the record's column types. An amendment brings it back.
+    layout: Json | None = None  # How to split that text, or the record's columns. An amendment brings it back.
     # Whole records only: the content as it reached the element before any amendment there, and which of several
     # identical records this is. The same record has the same fingerprint in every run.
     fingerprint: str = ""

@@ -1,0 +1,90 @@
+"""Which files are new, by the ledger of those that earlier runs read."""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from streams.engine import reporting
+from streams.engine.contract import ChangedFiles, SeenFile, SourceState
+from streams.engine.formats import content
+from streams.engine.stores.base import Store, StoredFile
+
+# A file can change twice within one tick of its clock, so a fresh stamp proves nothing to the next run.
+STAMP_TRUSTED_AFTER_SECONDS = 3
+
+
+@dataclass
+class Sorting:
+    to_read: list[tuple[StoredFile, Path]] = field(default_factory=list)
+    hashed: list[StoredFile] = field(default_factory=list)
+    lines: list[SeenFile] = field(default_factory=list)
+
+
+def sort_out(source: str, files: Sequence[StoredFile], store: Store, state: SourceState, reuses_names: bool) -> Sorting:
+    by_name: dict[str, list[SeenFile]] = defaultdict(list)
+    for line in state.ledger:
+        by_name[line.name].append(line)
+    first_name = {line.digest: line.name for line in reversed(state.ledger)}
+    sorting, changed = Sorting(), []
+    for file in files:
+        earlier = by_name.get(file.name, [])
+        if file.stamp and any(line.stamp == file.stamp for line in earlier):
+            continue
+        path = store.fetch(file)
+        seen, prefixes = _identify(file, path, {line.size for line in earlier if reuses_names})
+        known = {line.digest for line in earlier}
+        if seen.digest in first_name:
+            if seen.digest not in known:
+                message = f'Skipped "{file.name}": it is the same as "{first_name[seen.digest]}", read before.'
+                reporting.log(message, element=source)
+        elif earlier and seen.digest not in state.approved and (not reuses_names or known & prefixes):
+            changed.append(seen)
+            continue
+        else:
+            first_name[seen.digest] = file.name
+            sorting.to_read.append((file, path))
+        sorting.hashed.append(file)
+        if seen not in earlier:
+            sorting.lines.append(seen)
+    if changed:
+        raise ChangedFiles(_changed(changed, reuses_names), source, changed)
+    return sorting
+
+
+def _identify(file: StoredFile, path: Path, sizes: Iterable[int]) -> tuple[SeenFile, set[str]]:
+    """The file's line, and the digests of its first so many bytes. Gzip is unpacked: packing again changes nothing."""
+    digest, size, prefixes = hashlib.sha256(), 0, set()
+    wanted = sorted(filter(None, sizes), reverse=True)
+    for chunk in content.chunks(path, file.name):
+        start = 0
+        while wanted and wanted[-1] <= size + len(chunk):
+            end = wanted.pop() - size
+            digest.update(chunk[start:end])
+            start = end
+            if size or not _only_a_header(chunk[:end]):
+                prefixes.add(digest.hexdigest())
+        digest.update(chunk[start:])
+        size += len(chunk)
+    settled = time.time() - file.modified > STAMP_TRUSTED_AFTER_SECONDS
+    return SeenFile(file.name, digest.hexdigest(), size, file.stamp if settled else ""), prefixes
+
+
+def _only_a_header(text: bytes) -> bool:
+    """Every day's file starts like that of a day without records."""
+    return len(text.strip().splitlines()) <= 1 and b"{" not in text
+
+
+def _changed(files: Sequence[SeenFile], reuses_names: bool) -> str:
+    names = ", ".join(f'"{file.name}"' for file in files[:10]) + (" and others" if len(files) > 10 else "")
+    if reuses_names:
+        return (
+            f"{names} only extends a file that was read before, so reading it would load the earlier records again. "
+            "Choose to read or skip it."
+        )
+    return (
+        f"{names} was read before, and its content has changed since. Choose to read or skip it. "
+        "If every delivery comes under the same name, set the source's `reuses_names`."
+    )

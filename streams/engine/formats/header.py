@@ -1,0 +1,96 @@
+"""Finds a table's header among its first rows, and matches its names to the declared columns."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from streams.engine.contract import StepFailure
+from streams.engine.formats.base import MOST_COLUMNS
+from streams.engine.values.options import column_key
+
+Row = Sequence[str | None]
+ROWS_SEARCHED = 100
+_NO_LETTER = re.compile(r"[\W\d_]+")
+
+
+def declared_names(names: Iterable[str], declared: Collection[str]) -> dict[str, str]:
+    """The declared name for each name that stands for one. A closer spelling goes before a looser one."""
+    free = dict.fromkeys(names)
+    found = {name: name for name in declared if name in free}
+    for likeness in (str.casefold, column_key):
+        if len(found) == len(declared):
+            break
+        taken = set(found.values())
+        wanted = {likeness(name): name for name in declared if name not in taken}
+        found |= {name: wanted[likeness(name)] for name in free if name not in found and likeness(name) in wanted}
+    return found
+
+
+def column_names(file: str, names: Sequence[str], declared: Collection[str]) -> list[str]:
+    """The names under which a file's columns are passed on."""
+    if len(names) > MOST_COLUMNS:
+        raise StepFailure(f'"{file}" has {len(names):,} columns. The limit is {MOST_COLUMNS:,}.')
+    renamed = declared_names(names, declared)
+    if missing := [name for name in declared if name not in renamed.values()]:
+        raise missing_columns(file, missing, names)
+    first: dict[str, int] = {}
+    for position, name in enumerate(names):
+        if (earlier := first.setdefault(renamed.get(name, name).casefold(), position)) != position:
+            raise StepFailure(f'"{file}" has the same column twice: "{names[earlier]}" and "{name}". Rename one.')
+    return [renamed.get(name, name) for name in names]
+
+
+def missing_columns(file: str, missing: Sequence[str], present: Sequence[str]) -> StepFailure:
+    return StepFailure(
+        f'"{file}" lacks the declared column{"s" * (len(missing) > 1)} {listed(missing)}. '
+        f"It has: {listed(present) or 'no columns'}. Mend the file, or the source's `columns`."
+    )
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(f'"{name[:100]}"' for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def filled(row: Row) -> list[str]:
+    return [cell for cell in row if cell]
+
+
+def held(row: Row, declared: Collection[str]) -> int:
+    """How many of the declared columns a row names."""
+    return len(set(declared_names(filled(row), declared).values()))
+
+
+def find_header(rows: Sequence[Row], declared: Collection[str]) -> int | None:
+    """The first row that names the most declared columns. With none declared, the first row that is no title."""
+    candidates = [index for index, row in enumerate(rows[:ROWS_SEARCHED]) if any(row)]
+    if not candidates:
+        return None
+    if declared:
+        complete = (index for index in candidates if held(rows[index], declared) == len(declared))
+        found = next(complete, None)
+        return max(candidates, key=lambda index: held(rows[index], declared)) if found is None else found
+    widest = len(filled(rows[candidates[0]]))
+    for index in candidates[1:]:
+        cells = filled(rows[index])
+        if len(cells) > widest:
+            set_apart = not any(rows[index - 1])
+            under_titles = widest == 1 and (len(cells) > 2 or len(rows[candidates[0]]) > 1)
+            if (set_apart or under_titles) and not any(map(_NO_LETTER.fullmatch, cells)):
+                return index
+            widest = len(cells)
+    return candidates[0]
+
+
+def header_cells(row: Row, used: Collection[int]) -> list[str | None]:
+    """A name for each position. One without a heading is named by its position if it is used, and else is None."""
+    width = max(len(row), max(used, default=-1) + 1)
+    cells = [*row, *[None] * (width - len(row))]
+    return [
+        " ".join((cell or "").split()) or (f"column_{position + 1}" if position in used else None)
+        for position, cell in enumerate(cells)
+    ]
+
+
+def named_positions(file: str, cells: Row, declared: Collection[str]) -> list[str | None]:
+    names = iter(column_names(file, filled(cells), declared))
+    return [next(names) if cell else None for cell in cells]
