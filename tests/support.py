@@ -4,6 +4,7 @@ import csv
 import sys
 import time
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,7 @@ def pipeline(source, *processes, target, **options):
     source, target = {"id": "in", "kind": "file", **source}, {"id": "out", "kind": "file", **target}
     processes = [{"id": process["kind"], **process} for process in processes]
     ids = [element["id"] for element in (source, *processes, target)]
-    links = [{"from": origin, "to": to} for origin, to in zip(ids, ids[1:], strict=False)]
+    links = [{"from": origin, "to": to} for origin, to in pairwise(ids)]
     return {"sources": [source], "processes": processes, "targets": [target], "links": links, **options}
 
 

@@ -47,6 +47,7 @@ def context_of(stage: Stage) -> Context:
         time_zone=stage.definition.get("time_zone", "UTC"),
         memory_limit_mb=settings.MEMORY_LIMIT_MB,
         connections=connections_for(run.solution_id, stage.definition),
+        stream_key=str(stage.step.stream_id),
     )
 
 
@@ -129,7 +130,7 @@ def _mark_committed(stage: Stage) -> None:
     move_step(run, step, Status.SUCCEEDED, "Its commit was completed afterwards." if late else "", counts=stage.counts)
     if run.status in (Status.FAILED, Status.STOPPED):
         run.change(
-            detail=f'The run {run.status} during the commit of "{step}", which is now complete. Restart goes on.'
+            detail=f'It {run.status} during the commit of "{step}", which is now complete. Restart to go on.'
         )
     committed.apply(stage)
 
