@@ -32,6 +32,14 @@ class Pipeline:
     def targets(self) -> list[Target]:
         return [element for element in self.elements.values() if isinstance(element, Target)]
 
+    def leading_to(self, name: str) -> list[str]:
+        """The element and all that is upstream of it, each after its inputs."""
+        found = {name}
+        for other in reversed(self.inputs):
+            if other in found:
+                found.update(self.inputs[other])
+        return [other for other in self.inputs if other in found]
+
     def as_json(self) -> Json:
         """The sections as they are stored and exported: no defaults, no empty sections, and each link's types."""
         sections: Json = {

@@ -53,6 +53,7 @@ class Engine:
             outcome = steps.stage(work)
             steps.commit(definition, work.context, {name: staged.plan for name, staged in outcome.staged.items()})
             self._remember(outcome)
+            outcome.rejects = list(outcome.rejects)
         finally:
             steps.discard(definition, work.context)
         return outcome

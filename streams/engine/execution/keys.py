@@ -1,0 +1,119 @@
+"""Finds the first record with each key, among this run's and those that are remembered."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streams.engine import reporting
+from streams.engine.contract import Record, StepFailure
+from streams.engine.execution import columns
+from streams.engine.execution.chunks import Chunk, Complaint, Sieve, Verdict, flat
+from streams.engine.execution.database import reader
+from streams.engine.execution.operators import Operator, Setting
+from streams.engine.execution.spool import Shelf, Spool
+
+POSITIONS = pa.schema({"position": pa.int64()})
+# A file may have 32 MB. It is closed at the first size, and no one write adds more than the second.
+FILE_BYTES, WRITE_BYTES = 16 << 20, 8 << 20
+KEY_COLUMNS = b"key_columns"
+
+
+class Firsts:
+    """Keys are compared, and remembered, as they are: no two can be taken for one, as two hashes could."""
+
+    def __init__(self, setting: Setting, element: str, key: Sequence[str], remember: bool) -> None:
+        self.database = setting.database
+        self.element = element
+        self.schema = setting.schema
+        self.key = sorted({columns.find(self.schema.names, name) for name in key}, key=str.lower)
+        self.remember = remember
+        self.remembered = setting.remembered_keys if remember else ()
+        self.stored = pa.schema({"key": pa.string()}, {KEY_COLUMNS: json.dumps([name.lower() for name in self.key])})
+        self.operator = Operator(self.schema, self._apply, self._survey)
+
+    def _numbered(self, records: pa.Table, positions: pa.Array) -> pa.Table:
+        return pa.table({"position": positions} | {f"k{index}": records[name] for index, name in enumerate(self.key)})
+
+    def _key_text(self) -> str:
+        """One text for the key, which outlasts a change of a column's type. Stored keys depend on this recipe."""
+        parts = []
+        for index, name in enumerate(self.key):
+            text = f"CAST(k{index} AS VARCHAR)"
+            if pa.types.is_decimal(kind := self.schema.field(name).type) and kind.scale:
+                text = f"regexp_replace(rtrim(rtrim({text}, '0'), '.'), '^(-?)(\\.|$)', '\\10\\2')"
+            parts.append(text)
+        if len(parts) == 1:
+            return parts[0]
+        return " || ".join(f"coalesce(strlen({text}) || ':' || {text}, '-')" for text in parts)
+
+    def _survey(self, spool: Spool) -> Iterator[Chunk]:
+        schema = self._numbered(self.schema.empty_table(), pa.arange(0, 0)).schema
+        rows = reader(schema, (self._numbered(*numbered) for numbered in spool.numbered()))
+        keyed = " OR ".join(f"k{index} IS NOT NULL" for index in range(len(self.key)))
+        with closing(Shelf(self.database, POSITIONS)) as positions:
+            with self.database.on_all_cores():
+                grouped = f"SELECT {self._key_text()} AS key, min(position) AS position FROM records"
+                new = table = self.database.store(f"{grouped} WHERE {keyed} GROUP BY 1", rows)
+                if self.remembered:
+                    # The remembered keys only stream past this run's, so their number costs no memory.
+                    known = reader(self.stored, self._remembered_keys())
+                    seen = self.database.store(f"SELECT position FROM records JOIN {table} USING (key)", known)
+                    new = f"{table} ANTI JOIN {seen} USING (position)"
+                for found in self.database.stream(f"SELECT position FROM {new} ORDER BY position"):
+                    positions.add(found)
+                if self.remember:
+                    self._write(self.database.stream(f"SELECT key FROM {new}"))
+                self.database.drop(table)
+            yield from spool.with_findings(positions, POSITIONS)
+
+    def _remembered_keys(self) -> Iterator[pa.Table]:
+        warned = False
+        for path in self.remembered:
+            with pa.OSFile(str(path)) as file:
+                keys = pa.ipc.open_stream(file)
+                if keys.schema.metadata == self.stored.metadata:
+                    yield from map(pa.table, keys)
+                elif not warned:
+                    warned = True
+                    message = "The key's columns have changed, so the keys of earlier runs no longer apply."
+                    reporting.log(message, level="warning", element=self.element)
+
+    def _write(self, tables: Iterator[pa.Table]) -> None:
+        parts = (part for table in tables for part in _small_enough(table))
+        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        while (part := next(parts, None)) is not None:
+            path: Path = self.database.scratch_file(".keys")
+            self.operator.keys.append(path)
+            with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, self.stored, options=options) as writer:
+                while part is not None:
+                    writer.write_table(part)
+                    part = next(parts, None) if file.tell() < FILE_BYTES else None
+
+    def _apply(self, chunk: Chunk) -> Verdict:
+        assert chunk.findings is not None
+        first = pc.is_valid(pc.inverse_permutation(flat(chunk.findings[0]), max_index=len(chunk) - 1))
+        keyless = pc.is_null(chunk.records[self.key[0]])
+        for name in self.key[1:]:
+            keyless = pc.and_(keyless, pc.is_null(chunk.records[name]))
+        sieve = Sieve(chunk)
+        sieve.refuse(keyless, self._explain)
+        verdict = sieve.verdict(keep=first)
+        return Verdict(verdict.passed, verdict.refused, duplicates=verdict.filtered)
+
+    def _explain(self, _: pa.Table, records: list[Record]) -> list[Complaint]:
+        reason = f"The key ({', '.join(self.key)}) is empty, so nothing tells whether this record is a duplicate."
+        return [Complaint("The key is empty", reason, self.key[0])] * len(records)
+
+
+def _small_enough(keys: pa.Table) -> Iterator[pa.Table]:
+    if keys.nbytes <= WRITE_BYTES:
+        yield from [keys] if len(keys) else []
+    elif len(keys) == 1:
+        raise StepFailure(f"A key that is remembered has at most {WRITE_BYTES >> 20} MB.")
+    else:
+        yield from _small_enough(keys.slice(0, len(keys) // 2))
+        yield from _small_enough(keys.slice(len(keys) // 2))
