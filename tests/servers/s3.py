@@ -110,6 +110,7 @@ def server():
         # No option moves these sockets, and a killed server leaves them behind.
         atexit.register(Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink, missing_ok=True)
     started = S3Server(ports[0])
-    # An empty environment keeps the machine's own AWS keys from becoming an account on the server.
-    start_lasting(command, folder, started.takes_files, env={"HOME": str(folder)})
+    # The machine's own AWS keys would become an account on the server, and a second volume would take 15 s to make.
+    environment = {"HOME": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+    start_lasting(command, folder, started.takes_files, env=environment)
     return started

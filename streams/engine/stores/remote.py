@@ -45,7 +45,7 @@ class RemoteStore(Store):
         parts = [part for part in name.split("/") if part != "."]
         # Servers on Windows take a backslash for a separator.
         if name.startswith("/") or "\0" in name or ".." in name.replace("\\", "/").split("/"):
-            raise self.failure(f'"{name}" leaves the connection\'s folder. Give a path inside it.')
+            raise self.failure(f'"{name}" leads out of the connection\'s folder. Give a path inside it.')
         return "/".join(parts)
 
     def failure(self, message: str) -> StepFailure:

@@ -141,7 +141,8 @@ class S3Store(RemoteStore):
 
     def _still_staged(self, name: str, note: Json) -> bool:
         """False if the upload was completed. Fails if it may have been removed instead."""
-        if self._if_there("list_parts", Key=self._key(name), UploadId=note["upload"], MaxParts=1):
+        upload = self._if_there("list_parts", Key=self._key(name), UploadId=note["upload"], MaxParts=1)
+        if upload and upload.get("Parts"):  # Some services describe an unknown upload as one without parts.
             return True
         latest = self._read_note(name)
         if latest is None or (latest["publishing"] and time.time() - note["began"] < UPLOAD_LASTS_SECONDS):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from streams.engine import extras
+from streams.engine import extras, reporting
 from streams.engine.connections import SftpOptions, options_of
 from streams.engine.contract import Connection, Context
 from streams.engine.stores.base import StoredFile
@@ -30,7 +30,9 @@ class SftpStore(RemoteStore):
         self._hidden = f".headrace-{short_digest(context.stage_id)}-"
         self._sftp: Any = None
         self._root = ""
+        self._settled_before = time.time() - SETTLED_SECONDS
         self._confined: set[str] = set()
+        self._leaving: set[str] = set()  # Links that were seen to lead out of the root.
 
     def describe(self) -> str:
         with self._doing("open the folder"):
@@ -43,6 +45,7 @@ class SftpStore(RemoteStore):
     def stat(self, name: str) -> StoredFile | None:
         with self._doing(f'look at "{name}"'):
             found = self._followed(name, self._attributes(self._path(name)))
+        self._refuse_if_leaving(name)
         return self._stored(name, found) if found and not _is(stat.S_ISDIR, found) else None
 
     def download(self, file: StoredFile, copy: Path) -> None:
@@ -88,23 +91,28 @@ class SftpStore(RemoteStore):
             self._sftp.remove(self._path(name))
 
     def discard(self, folder: str) -> None:
+        self.discard_within(folder, None)
+
+    def discard_within(self, folder: str, depth: int | None) -> None:
         with self._doing(f'clear up "{folder or "."}"'):
-            pending = [self._folder(self.inside(folder).rstrip("/"))]
-            while pending:
-                place = pending.pop()
-                # A folder that we may not list is somebody else's.
-                with suppress(FileNotFoundError, PermissionError):
-                    for entry in self._sftp.listdir_attr(place):
-                        if _is(stat.S_ISDIR, entry):
-                            pending.append(posixpath.join(place, entry.filename))
-                        elif entry.filename.startswith(self._hidden):
-                            with suppress(FileNotFoundError):
-                                self._sftp.remove(posixpath.join(place, entry.filename))
+            self._discard(self._folder(self.inside(folder).rstrip("/")), depth)
 
     def close(self) -> None:
         if self._sftp is not None:
             self._sftp.get_channel().get_transport().close()
             self._sftp = None
+
+    def _discard(self, place: str, depth: int | None) -> None:
+        try:
+            entries = self._sftp.listdir_attr(place)
+        except (FileNotFoundError, PermissionError):  # A folder that we may not list is somebody else's.
+            return
+        for entry in entries:
+            if _is(stat.S_ISDIR, entry) and depth != 1:
+                self._discard(posixpath.join(place, entry.filename), depth and depth - 1)
+            elif entry.filename.startswith(self._hidden):
+                with suppress(FileNotFoundError):
+                    self._sftp.remove(posixpath.join(place, entry.filename))
 
     def _walk(self, folder: str, depth: int | None, above: tuple[str, ...]) -> Iterator[StoredFile]:
         try:
@@ -119,13 +127,16 @@ class SftpStore(RemoteStore):
             if _is(stat.S_ISREG, found):
                 yield self._stored(name, found)
             elif _is(stat.S_ISDIR, found) and depth != 1 and not entry.filename.startswith("."):
-                yield from self._walk(name, depth and depth - 1, (*above, place))
+                if name in self._leaving:
+                    reporting.log(f'"{name}" is left out: it is a link that leads out of the folder.', level="warning")
+                else:
+                    yield from self._walk(name, depth and depth - 1, (*above, place))
 
     def _stored(self, name: str, found: Any) -> StoredFile:
         if found.st_size is None:
             raise self.failure(f'The server does not tell the size of "{name}", so it cannot be read safely.')
         modified = found.st_mtime or 0
-        trusted = self._options.trust_file_times and 0 < modified < time.time() - SETTLED_SECONDS
+        trusted = self._options.trust_file_times and 0 < modified < self._settled_before
         return StoredFile(name, found.st_size, modified, f"{found.st_size}:{modified}" if trusted else "")
 
     def _upload(self, draft: Path, staged: str) -> None:
@@ -190,26 +201,32 @@ class SftpStore(RemoteStore):
         if not _is(stat.S_ISLNK, found):
             return found
         try:
-            return self._sftp.stat(self._real(name))
+            return self._sftp.stat(self._resolved(name))
         except FileNotFoundError:
             return None
 
-    def _real(self, name: str) -> str:
-        real = self._sftp.normalize(posixpath.join(self._root, name))
-        if not f"{real}/".startswith(self._root.rstrip("/") + "/"):
-            raise self.failure(f'"{name}" is a link that leaves the connection\'s folder.')
-        return real
+    def _resolved(self, name: str) -> str:
+        place = self._sftp.normalize(posixpath.join(self._root, name))
+        if not f"{place}/".startswith(self._root.rstrip("/") + "/"):
+            self._leaving.add(name)
+        return place
+
+    def _refuse_if_leaving(self, name: str) -> None:
+        if name in self._leaving:
+            raise self.failure(f'"{name}" is a link that leads out of the connection\'s folder.')
 
     def _folder(self, folder: str) -> str:
         """The folder's place on the server, once no link on the way there is seen to leave the root."""
         if folder and folder not in self._confined:
             self._folder(posixpath.dirname(folder))
             with suppress(FileNotFoundError):
-                self._real(folder)
+                self._resolved(folder)
+            self._refuse_if_leaving(folder)
             self._confined.add(folder)
         return posixpath.join(self._root, folder)
 
     def _path(self, name: str) -> str:
+        self._refuse_if_leaving(name)
         folder, last = posixpath.split(self.inside(name))
         return posixpath.join(self._folder(folder), last)
 
@@ -264,4 +281,8 @@ def _pieces(remote: Any, size: int) -> Iterator[bytes]:
         return
     for start in range(0, size, WINDOW_BYTES):
         end = min(start + WINDOW_BYTES, size)
-        yield from remote.readv([(at, min(PACKET_BYTES, end - at)) for at in range(start, end, PACKET_BYTES)])
+        wanted = [(at, min(PACKET_BYTES, end - at)) for at in range(start, end, PACKET_BYTES)]
+        for (_, length), piece in zip(wanted, remote.readv(wanted), strict=True):
+            if len(piece) < length:  # The file has shrunk, and Paramiko would go on waiting for the rest.
+                raise EOFError
+            yield piece
