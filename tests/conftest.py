@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from streams.definitions.access import COMMAND_LINE, Actor
 from streams.definitions.models import Member
 from streams.definitions.solutions import create_solution
-from tests.installation import Installation
+from tests.installation import Installation, own_database_url
 
 
 @pytest.fixture
@@ -38,4 +38,11 @@ def member(solution):
 def installation(tmp_path):
     """A whole Headrace of its own, used from outside by its commands."""
     with Installation(tmp_path / "installation") as installation:
+        yield installation
+
+
+@pytest.fixture
+def service(transactional_db, solution, settings):
+    """Commands and workers in processes of their own, on this test's database and home folder."""
+    with Installation(settings.HOME, own_database_url(), HEADRACE_SECRET_KEY=settings.SECRET_KEY) as installation:
         yield installation

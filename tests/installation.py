@@ -82,6 +82,14 @@ class Installation:
         assert service.poll() is None, service.log.read_text()
         return service
 
+    def worker(self, *arguments, **variables):
+        from tests.support import wait_for
+
+        worker = self.spawn("worker", *arguments, **variables)
+        wait_for(lambda: worker.poll() is not None or "Working for" in worker.log.read_text())
+        assert worker.poll() is None, worker.log.read_text()
+        return worker
+
     def healthy(self):
         with suppress(OSError), urllib.request.urlopen(f"{self.url}/healthz", timeout=10):
             return True
@@ -97,10 +105,19 @@ class Installation:
         process.wait()
 
     def sql(self, query):
-        if self.database_url:
+        if self.database_url.startswith("postgres"):
             return _postgresql(self.database_url, query)
-        with closing(sqlite3.connect(self.home / "headrace.sqlite3", timeout=60, isolation_level=None)) as database:
+        path = self.database_url.removeprefix("sqlite:///") or self.home / "headrace.sqlite3"
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
             return database.execute(query).fetchall()
+
+
+def own_database_url():
+    """Of the database that this process's Django uses."""
+    from django.db import connection
+
+    name = connection.settings_dict["NAME"]
+    return f"{os.environ['DATABASE_URL'].rpartition('/')[0]}/{name}" if ON_POSTGRESQL else f"sqlite:///{name}"
 
 
 def _manage(*arguments):

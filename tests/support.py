@@ -121,3 +121,14 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, f"Waited {seconds} s in vain."
         time.sleep(0.02)
     return result
+
+
+def wait_until(run, *wanted, seconds=60):
+    """Wait for a run in another process to reach one of these statuses, or by default its end."""
+
+    def reached():
+        run.refresh_from_db()
+        return run.status in wanted if wanted else not run.is_live
+
+    wait_for(reached, seconds)
+    return run
