@@ -1,10 +1,10 @@
 """The home folder, and the secret key that is generated in it."""
 
 import os
-import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
+
+from streams.definitions.once import random_text_kept_in
 
 PROJECT = Path(__file__).resolve().parent.parent
 
@@ -18,15 +18,7 @@ def home_folder() -> Path:
 
 
 def secret_key(home: Path) -> str:
-    path = home / "secret_key"
-    if not path.exists():
-        # Linking a finished file lets processes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(64))
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
-    return path.read_text().strip()
+    return random_text_kept_in(home / "secret_key", 64)
 
 
 def private_file(path: Path) -> Path:

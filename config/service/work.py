@@ -11,7 +11,7 @@ from typing import Any
 from django.db import DatabaseError, InterfaceError, connection
 from django.utils import timezone
 
-from streams.runs import queue, runner, shutdown
+from streams.runs import disks, queue, runner, shutdown
 from streams.runs.chores import Chore, chores
 from streams.runs.models import Worker
 from streams.runs.models.service import HEARTBEAT
@@ -56,8 +56,9 @@ def keep_time(pool: str, slots: int, service: dict[str, Any]) -> None:
     this = Worker.objects.filter(host=service["host"], pid=service["pid"], process__machine=service["machine"])
 
     def beat() -> None:
-        if not this.update(seen_at=timezone.now(), process=service, pool=pool, slots=slots):
-            Worker.objects.create(pool=pool, host=service["host"], pid=service["pid"], process=service, slots=slots)
+        facts = {"seen_at": timezone.now(), "process": service, "pool": pool, "slots": slots, "disk": disks.this_disk()}
+        if not this.update(**facts):
+            Worker.objects.create(host=service["host"], pid=service["pid"], **facts)
 
     while not ending.is_set():
         _despite_outages(beat)

@@ -17,6 +17,7 @@ POOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,60}")
 class Solution(models.Model):
     name = models.CharField(max_length=LONGEST_NAME, unique=True)
     slug = models.SlugField("folder", max_length=80, unique=True, allow_unicode=True, editable=False)
+    disk = models.CharField(max_length=40, blank=True, editable=False)  # Which holds its folder, once that is used.
 
     class Meta:
         ordering = ["name"]

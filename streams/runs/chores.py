@@ -21,5 +21,6 @@ chores = [
     Chore(recovery.Lookout().look, 2),
     Chore(recovery.forget_gone_workers, 60),
     Chore(stages.settle_due, 1),
+    Chore(stages.remove_stray_scratch, 3600),
     Chore(pruning.prune, 3600),
 ]

@@ -4,7 +4,10 @@ The step's own worker normally does this. Any process may do it again, later or 
 """
 
 import logging
+import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -20,6 +23,7 @@ from streams.definitions.models import Role
 from streams.engine.contract import Context, StepFailure
 from streams.engine.redaction import redact
 from streams.engine.reporting import Note
+from streams.runs.disks import this_disk
 from streams.runs.kinds import step_kinds
 from streams.runs.models import Run, Stage, Status, Step
 from streams.runs.processes.children import Engine
@@ -59,6 +63,11 @@ def commit(
     tick: Callable[[], None] = lambda: None,
     hear: Callable[[Note], None] = lambda note: None,
 ) -> None:
+    if stage.disk not in ("", this_disk()):
+        raise StepFailure(
+            f"The commit of run {stage.step.run_id} is unfinished, and its output waits on another machine's disk. "
+            "Start a worker there to complete it."
+        )
     try:
         context = context or context_of(stage)
         engine.call(step_kinds[stage.type].commit, stage.definition, context, stage.plans, tick=tick, hear=hear)
@@ -109,11 +118,21 @@ def settle(stages: QuerySet[Stage]) -> None:
         engine.release()
 
 
+def remove_stray_scratch() -> None:
+    """Of stages that another machine has settled, and of previews whose process was killed."""
+    folders = list((Path(settings.HOME) / "staging").glob("*"))
+    kept = {pk.hex for pk in Stage.objects.values_list("pk", flat=True)}
+    for folder in folders:
+        with suppress(FileNotFoundError):
+            if folder.name not in kept and folder.stat().st_mtime < time.time() - 3600:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
 def settle_due() -> None:
     now = timezone.now()
     # A step's own worker is about to clear up after a commit that it has just marked.
     just_committed = {"state": Stage.State.COMMITTED, "step__finished_at__gt": now - timedelta(seconds=10)}
-    settle(orphans().filter(retry_at__lte=now).exclude(**just_committed))
+    settle(orphans().filter(retry_at__lte=now, disk__in=("", this_disk())).exclude(**just_committed))
 
 
 @transaction.atomic

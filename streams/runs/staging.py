@@ -11,7 +11,7 @@ from streams.definitions.connections import secrets_in
 from streams.definitions.hooks import Effects
 from streams.definitions.streams import renamed_elements
 from streams.engine.contract import ChangedFiles, Context, Json, Outcome, Work
-from streams.runs import memory, stages
+from streams.runs import disks, memory, stages
 from streams.runs.models import Audit, Event, Stage, Status
 from streams.runs.transitions import note
 from streams.runs.turn import OwnershipLost, ShuttingDown, StopRequested, Turn
@@ -96,15 +96,19 @@ def resume(turn: Turn) -> bool:
 
 
 @contextmanager
-def staging(turn: Turn, definition: Json) -> Iterator[Staging]:
-    """`definition` is stored, and given to the step kind's `commit` and `discard`."""
+def staging(turn: Turn, definition: Json, *, in_folder: bool = False) -> Iterator[Staging]:
+    """`definition` is stored, and given to the step kind's `commit` and `discard`.
+
+    `in_folder` says that the step uses the solution's folder, even if none of its elements does.
+    """
+    stage = Stage(step=turn.step, type=turn.stream.type, definition=definition)
+    context = stages.context_of(stage)
+    if in_folder := in_folder or disks.uses_folder(definition, context.connections):
+        disks.require_folder(turn.run.solution, turn.stream.pool)
+    if in_folder or disks.stages_on_disk(context.connections):
+        stage.disk = disks.this_disk()
     with turn.ownership.locked():
-        stage = Stage.objects.create(step=turn.step, type=turn.stream.type, definition=definition)
-    try:
-        context = stages.context_of(stage)
-    except Exception:
-        stage.delete()
-        raise
+        stage.save(force_insert=True)
     turn.secrets += secrets_in(context.connections)
     try:
         context.scratch.mkdir(parents=True)

@@ -19,6 +19,7 @@ from streams.definitions.errors import Refused
 from streams.definitions.models import Connection, Role, Solution
 from streams.engine.contract import Context, Json, StepFailure
 from streams.engine.redaction import redact
+from streams.runs import disks
 from streams.runs.operations import today
 from streams.runs.processes.children import Engine
 
@@ -48,7 +49,8 @@ def trial(solution: Solution, definition: Json, business_date: date | None = Non
 
     try:
         solution.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="trial-", dir=settings.HOME, ignore_cleanup_errors=True) as scratch:
+        (staging := Path(settings.HOME) / "staging").mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="trial-", dir=staging, ignore_cleanup_errors=True) as scratch:
             context = Context(
                 folder=solution.folder,
                 scratch=Path(scratch),
@@ -60,6 +62,8 @@ def trial(solution: Solution, definition: Json, business_date: date | None = Non
                 connections=connections_for(solution, definition),
             )
             secrets = secrets_in(context.connections)
+            if disks.uses_folder(definition, context.connections):
+                disks.require_folder(solution)
             yield Trial(context, lambda function, *arguments: engine.call(function, *arguments, tick=tick))
     except StepFailure as failure:
         raise Refused(redact(str(failure), secrets)) from None

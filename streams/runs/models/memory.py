@@ -22,6 +22,7 @@ class Stage(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     step = models.OneToOneField(Step, models.PROTECT, related_name="stage")
     type = models.CharField(max_length=20)
+    disk = models.CharField(max_length=40, blank=True)  # Set if the staged output is on one machine's disk.
     definition: Any = OrderedJSONField()
     state = models.CharField(max_length=10, choices=State.choices, default=State.STAGING)
     plans: Any = OrderedJSONField(null=True)

@@ -42,6 +42,7 @@ class Worker(models.Model):
     host = models.CharField(max_length=255)
     pid = models.PositiveIntegerField("process")
     process = models.JSONField()
+    disk = models.CharField(max_length=40, blank=True)
     slots = models.PositiveIntegerField("runs at a time")
     started_at = models.DateTimeField(default=timezone.now)
     seen_at = models.DateTimeField("last heartbeat", default=timezone.now)
