@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -67,10 +67,9 @@ class Template:
     def at(self, context: Context) -> "Template":
         return self.on(context.business_date, context.run_id)
 
-    def fill(self, value: Callable[[str], str] | Mapping[str, str] = {}) -> str:
-        """The text, once run and dates are known."""
-        find = value if callable(value) else value.__getitem__
-        return "".join(find(part.name) if isinstance(part, Column) else str(part) for part in self.parts)
+    def fill(self, value: Callable[[str], str] = str) -> str:
+        """The text, once run and dates are known, with what `value` gives for each column."""
+        return "".join(value(part.name) if isinstance(part, Column) else str(part) for part in self.parts)
 
 
 def checked_path(text: str) -> str:

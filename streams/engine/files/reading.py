@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import time
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from streams.engine import reporting
 from streams.engine.contract import Context, Receipt, SourceState, StepFailure
-from streams.engine.element import Batch, Reading
+from streams.engine.element import Batch
 from streams.engine.files import ledger
+from streams.engine.files.batching import LocalReading
 from streams.engine.files.globs import Glob
 from streams.engine.files.paths import Template
-from streams.engine.files.union import Union
 from streams.engine.formats import choice
 from streams.engine.formats.base import Reader, ReadOptions
 from streams.engine.formats.names import format_of, unknown_format
@@ -28,65 +25,41 @@ if TYPE_CHECKING:
     from streams.engine.sources.file import FileSource
 
 MOST_FILES = 100_000
-AHEAD_BYTES = 4 << 20
 
 
 def read_options(source: FileSource, scratch: Path, sample: bool = False) -> ReadOptions:
-    shared = source.model_dump(include={"columns", "encoding", "separator", "decimal", "sheet", "quoted_line_breaks"})
-    return ReadOptions(scratch, sample=sample, **shared)
+    names = {"columns", "encoding", "separator", "decimal", "sheet", "quoted_line_breaks", "records"}
+    return ReadOptions(scratch, sample=sample, **source.model_dump(include=names))
 
 
-class FileReading(Reading):
+class FileReading(LocalReading):
     def __init__(self, source: FileSource, context: Context, state: SourceState, sample: bool = False) -> None:
         self.source, self.receipt = source, Receipt()
         self.options = read_options(source, context.scratch, sample)
         self.glob = Glob(Template.parse(source.path).at(context).fill())
         self.store = open_store(context, source.connection)
         self.watched: list[StoredFile] = []
-        self.line_index: dict[str, tuple[list[int], list[int | pa.Array]]] = {}
-        self.ahead = ThreadPoolExecutor(1)
         try:
             chosen = self._all() if source.read == "all" or sample else self._new(state)
-            self.readers = [self._reader(file.name, path) for file, path in chosen]
-            self.union = Union(self.readers, self.options, context.time_zone)
+            with self._blaming_changes():
+                readers = [self._reader(file.name, path) for file, path in chosen]
+            super().__init__(readers, self.options, context.time_zone)
         except BaseException:
-            self.close()
+            self.store.close()
             raise
-        self.schema = self.union.schema
         self.has_input = bool(self.readers)
         self.receipt.files = [reader.name for reader in self.readers]
 
     def batches(self) -> Iterator[Batch]:
-        """The next few megabytes are parsed on another core while the caller works on these."""
-        batches = self._batches()
-
-        def some() -> list[Batch]:
-            taken, size = [], 0
-            while size < AHEAD_BYTES and (batch := next(batches, None)):
-                taken.append(batch)
-                size += batch.records.get_total_buffer_size() + 1024 * (1 + len(batch.malformed))
-            return taken
-
-        coming = self.ahead.submit(some)
-        while taken := coming.result():
-            coming = self.ahead.submit(some)
-            yield from taken
-
-    def lines(self, origin: str, positions: Sequence[int]) -> Sequence[int]:
-        firsts, lines = self.line_index[origin]
-        found = []
-        for position in positions:
-            piece = bisect_right(firsts, position) - 1
-            offset, known = position - firsts[piece], lines[piece]
-            found.append(known + offset if isinstance(known, int) else known[offset].as_py())
-        return found
+        with self._blaming_changes():
+            yield from super().batches()
 
     def finish(self) -> Receipt:
         self._check_unchanged()
         return self.receipt
 
     def close(self) -> None:
-        self.ahead.shutdown(cancel_futures=True)
+        super().close()
         self.store.close()
 
     def _all(self) -> list[tuple[StoredFile, Path]]:
@@ -108,7 +81,9 @@ class FileReading(Reading):
         files, settled = self._matching(), []
         for file in files:
             if self._unsettled_for(file) > 0:
-                reporting.log(f'"{file.name}" has only just changed, and waits for a later run.', element=self.source.id)
+                reporting.log(
+                    f'"{file.name}" has only just changed, and waits for a later run.', element=self.source.id
+                )
             else:
                 settled.append(file)
         sorting = ledger.sort_out(self.source.id, settled, self.store, state, self.source.reuses_names)
@@ -142,20 +117,14 @@ class FileReading(Reading):
             raise StepFailure(unknown_format(name))
         return choice.reader(format, path, name, self.options)
 
-    def _batches(self) -> Iterator[Batch]:
-        for reader in self.readers:
-            first = 0
-            firsts, lines = self.line_index[reader.name] = [], []
-            try:
-                for piece in reader.pieces():
-                    firsts.append(first)
-                    lines.append(piece.lines)
-                    yield Batch(self.union.conform(piece.records, reader), reader.name, first, piece.malformed)
-                    first += piece.records.num_rows
-            except StepFailure:
-                # A file that is still arriving looks damaged, and the true cause is the more useful one.
-                self._check_unchanged()
-                raise
+    @contextmanager
+    def _blaming_changes(self) -> Iterator[None]:
+        """A file that is still arriving looks damaged, and the true cause is the more useful one."""
+        try:
+            yield
+        except StepFailure:
+            self._check_unchanged()
+            raise
 
     def _check_unchanged(self) -> None:
         # One listing costs less than a question for each file, above all over a network.

@@ -119,7 +119,7 @@ def part_names(template: Template, keys: Collection[Key], earlier: Collection[st
         values = [_plain(value) for value in key]
         if marked or tuple(values) != key:
             values[-1] += "~" + hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]
-        return tidy(template.fill(dict(zip(template.columns, values, strict=True))))
+        return tidy(template.fill(lambda column: values[template.columns.index(column)]))
 
     names = {key: name(key, marked=False) for key in keys}
     claims = Counter(map(_folded, [*names.values(), *{*earlier} - {*names.values()}]))

@@ -23,7 +23,9 @@ class Union:
             for field in reader.schema:
                 name = renames.get(field.name, field.name)
                 known = types.setdefault(name, field.type)
-                types[name] = self._common(name, known, field.type, first_file.setdefault(name, reader.name), reader.name)
+                types[name] = self._common(
+                    name, known, field.type, first_file.setdefault(name, reader.name), reader.name
+                )
             if len(types) > MOST_COLUMNS:
                 raise StepFailure(f'With "{reader.name}", the files have more than {MOST_COLUMNS:,} columns in all.')
         self.schema = pa.schema((types | {name: pa.string() for name in options.columns if name not in types}).items())

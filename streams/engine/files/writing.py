@@ -35,7 +35,9 @@ class FileWriting(Writing):
         format = target.format or format_of(target.path)
         assert format
         separator = target.separator or SEPARATORS.get(extension(target.path), ",")
-        options = WriteOptions(context.scratch, context.time_zone, target.encoding, separator, target.decimal, target.sheet)
+        options = WriteOptions(
+            context.scratch, context.time_zone, target.encoding, separator, target.decimal, target.sheet
+        )
         self.writer = choice.writer(format, schema, options)
         self.splitter = None
         if self.template.columns:
@@ -124,9 +126,12 @@ class _Draft:
         self.output.finish()
         if self.unpacked != self.path:
             # Without a name or time inside, the same records always give the same bytes.
-            with self.unpacked.open("rb") as plain, self.path.open("wb") as file:
-                with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
-                    shutil.copyfileobj(plain, packed)
+            with (
+                self.unpacked.open("rb") as plain,
+                self.path.open("wb") as file,
+                gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed,
+            ):
+                shutil.copyfileobj(plain, packed)
             self.unpacked.unlink()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streams.engine.element import Malformed
 
@@ -22,6 +23,8 @@ class ReadOptions:
     decimal: str | None = None
     sheet: str | None = None
     quoted_line_breaks: bool = False
+    records: str | None = None  # Where the list is in a JSON document.
+    sparse: bool = False  # A JSON document need not mention every declared column.
     sample: bool = False  # Only the start of the file is wanted.
     shared: dict[str, Any] = field(default_factory=dict)  # What one file's reader leaves for the next one's.
 
@@ -87,6 +90,30 @@ class Writer(ABC):
 
     @abstractmethod
     def start(self, path: Path, name: str) -> Output: ...
+
+
+def without_empty_rows(piece: Piece) -> Piece:
+    empty = None
+    for column in piece.records.columns:
+        if not column.null_count and pc.min(pc.binary_length(column)).as_py():
+            return piece
+        blank = pc.fill_null(pc.equal(column, ""), True)
+        empty = blank if empty is None else pc.and_(empty, blank)
+        if not pc.any(empty).as_py():
+            return piece
+    kept = pc.indices_nonzero(pc.invert(empty)).cast(pa.int64())
+    lines = pc.add(kept, piece.lines) if isinstance(piece.lines, int) else piece.lines.take(kept)
+    return Piece(piece.records.take(kept), lines, piece.malformed)
+
+
+def merged(most: Piece, rest: Piece) -> Piece:
+    """Two readings of one stretch of lines, in the order of those lines."""
+    if not rest.records.num_rows:
+        return Piece(most.records, most.lines, rest.malformed)
+    lines = pa.concat_arrays([most.lines, rest.lines])
+    order = pc.sort_indices(lines)
+    records = pa.concat_tables([most.records, rest.records], promote_options="default")
+    return Piece(records.take(order), lines.take(order), rest.malformed)
 
 
 def text_schema(names: Sequence[str]) -> pa.Schema:

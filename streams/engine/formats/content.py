@@ -74,7 +74,7 @@ def utf8_chunks(path: Path, name: str, encoding: str, size: int | None = None) -
     except UnicodeError as error:
         offset = done - len(error.object) + error.start if isinstance(error, UnicodeDecodeError) else 0
         raise StepFailure(
-            f'"{name}" is not {encoding} text: line {_line_at(path, name, offset):,}, byte {offset + 1:,} does not fit. '
+            f'"{name}" is not {encoding} text at line {_line_at(path, name, offset):,} (byte {offset + 1:,}). '
             "Set the source's `encoding` to the one it was saved in, such as cp1252 or utf-16."
         ) from error
 

@@ -103,6 +103,6 @@ def _choose(attempts: list[_Attempt], file: str, options: ReadOptions) -> _Attem
     rivals = [len(header.filled(attempt.headings)) for attempt in best[:2]]
     if not options.columns and len(rivals) == 2 and rivals[0] == rivals[1] > 1:
         raise StepFailure(
-            f'"{file}" can be split at {best[0].separator!r} or at {best[1].separator!r}. Set the source\'s `separator`.'
+            f'"{file}" can be split at {best[0].separator!r} or {best[1].separator!r}. Set the source\'s `separator`.'
         )
     return best[0]

@@ -16,7 +16,15 @@ from pyarrow import csv
 from streams.engine.contract import Json, Record, StepFailure
 from streams.engine.element import Malformed
 from streams.engine.formats import content
-from streams.engine.formats.base import Piece, Reader, ReadOptions, joined_bytes, text_schema
+from streams.engine.formats.base import (
+    Piece,
+    Reader,
+    ReadOptions,
+    joined_bytes,
+    merged,
+    text_schema,
+    without_empty_rows,
+)
 from streams.engine.formats.csv_layout import Layout, find_layout
 from streams.engine.formats.csv_syntax import Cells, fits, misfit, split_line, stray_quote, syntax_of
 from streams.engine.formats.header import filled
@@ -100,7 +108,7 @@ class _Parser:
                 pass
             else:
                 if not self._misplaced(cells):
-                    return self._piece(cells, place.line, []), cells.num_rows, b""
+                    return self._piece(cells, place.line), cells.num_rows, b""
         return self._parse_closely(text, place)
 
     def _parse_closely(self, text: bytes, place: _Place) -> tuple[Piece, int, bytes]:
@@ -111,7 +119,9 @@ class _Parser:
         for index in [index for index, is_plain in enumerate(plain) if not is_plain]:
             if index < free:
                 continue
-            taken = self._look_at(text, starts[index], lines[index], _Place(place.file, place.line + index, place.last), odd)
+            taken = self._look_at(
+                text, starts[index], lines[index], _Place(place.file, place.line + index, place.last), odd
+            )
             free = index + taken if taken else len(lines)
             plain[index:free] = [False] * (free - index)
             if not taken:
@@ -119,14 +129,13 @@ class _Parser:
         mask = pa.array(plain, pa.bool_())
         cells = self._cells(joined_bytes(pa.array(lines, pa.binary()).filter(mask)))
         numbers = pc.add(pc.indices_nonzero(mask).cast(pa.int64()), place.line)
-        if odd.rows:
-            width = len(self.positions)
-            columns = zip(*((row + [None] * width)[:width] for row in odd.rows), strict=True)
-            cells = pa.concat_tables([cells, pa.table([pa.array(c, pa.string()) for c in columns], self.positions)])
-            numbers = pa.concat_arrays([numbers, pa.array(odd.lines, pa.int64())])
-            order = pc.sort_indices(numbers)
-            cells, numbers = cells.take(order), numbers.take(order)
-        return self._piece(cells, numbers, odd.malformed), end, text[starts[end] :]
+        columns = [
+            pa.array([row[position] for row in odd.rows], pa.string())
+            for position, name in enumerate(self.layout.names)
+            if name
+        ]
+        rest = Piece(pa.Table.from_arrays(columns, schema=self.schema), pa.array(odd.lines, pa.int64()), odd.malformed)
+        return merged(self._piece(cells, numbers), rest), end, text[starts[end] :]
 
     def _look_at(self, text: bytes, start: int, line: bytes, place: _Place, odd: _Odd) -> int:
         """Account for the record that starts here. Gives the lines that it takes, or 0 if more text is needed."""
@@ -160,7 +169,7 @@ class _Parser:
         lines, width = [line for line in lines if line], len(self.positions)
         if width > 1 and len(lines) > (1 if width > 2 else 2) and all(map(self._like_a_record, lines)):
             raise StepFailure(
-                f'"{place.file}", line {place.line:,}: a quote joins {len(lines):,} lines that each look like a record. '
+                f'"{place.file}", line {place.line:,}: quotes join {len(lines):,} lines that each look like a record. '
                 "Remove the stray quotes or, if the cell does hold these lines, set the source's `quoted_line_breaks`."
             )
 
@@ -176,23 +185,9 @@ class _Parser:
         unnamed = (cells.column(position) for position, name in enumerate(self.layout.names) if not name)
         return any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
 
-    def _piece(self, cells: pa.Table, lines: int | pa.Array, malformed: list[Malformed]) -> Piece:
+    def _piece(self, cells: pa.Table, lines: int | pa.Array) -> Piece:
         columns = [column for column, name in zip(cells.columns, self.layout.names, strict=True) if name]
-        return without_empty_rows(Piece(pa.Table.from_arrays(columns, schema=self.schema), lines, malformed))
-
-
-def without_empty_rows(piece: Piece) -> Piece:
-    empty = None
-    for column in piece.records.columns:
-        if not column.null_count and pc.min(pc.binary_length(column)).as_py():
-            return piece
-        blank = pc.fill_null(pc.equal(column, ""), True)
-        empty = blank if empty is None else pc.and_(empty, blank)
-        if not pc.any(empty).as_py():
-            return piece
-    kept = pc.indices_nonzero(pc.invert(empty)).cast(pa.int64())
-    lines = pc.add(kept, piece.lines) if isinstance(piece.lines, int) else piece.lines.take(kept)
-    return Piece(piece.records.take(kept), lines, piece.malformed)
+        return without_empty_rows(Piece(pa.Table.from_arrays(columns, schema=self.schema), lines))
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:

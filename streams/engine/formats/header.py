@@ -27,8 +27,7 @@ def declared_names(names: Iterable[str], declared: Collection[str]) -> dict[str,
 
 def column_names(file: str, names: Sequence[str], declared: Collection[str]) -> list[str]:
     """The names under which a file's columns are passed on."""
-    if len(names) > MOST_COLUMNS:
-        raise StepFailure(f'"{file}" has {len(names):,} columns. The limit is {MOST_COLUMNS:,}.')
+    check_width(file, len(names))
     renamed = declared_names(names, declared)
     if missing := [name for name in declared if name not in renamed.values()]:
         raise missing_columns(file, missing, names)
@@ -37,6 +36,11 @@ def column_names(file: str, names: Sequence[str], declared: Collection[str]) -> 
         if (earlier := first.setdefault(renamed.get(name, name).casefold(), position)) != position:
             raise StepFailure(f'"{file}" has the same column twice: "{names[earlier]}" and "{name}". Rename one.')
     return [renamed.get(name, name) for name in names]
+
+
+def check_width(file: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise StepFailure(f'"{file}" has more than {MOST_COLUMNS:,} columns, which is the limit.')
 
 
 def missing_columns(file: str, missing: Sequence[str], present: Sequence[str]) -> StepFailure:

@@ -43,7 +43,9 @@ class ParquetReader(Reader):
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:
         try:
-            with pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True) as file:
+            with pq.ParquetFile(
+                self.path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+            ) as file:
                 yield file
         except (pa.ArrowException, OSError) as error:
             raise StepFailure(f'"{self.name}" cannot be read as Parquet: {error}') from error

@@ -59,21 +59,20 @@ class CsvWriter(LineWriter):
 
 class JsonLinesWriter(LineWriter):
     def parts(self) -> list[str]:
-        return [*self._object(), "chr(10)"]
-
-    def _object(self) -> list[str]:
-        parts = []
-        for position, field in enumerate(self.schema):
-            key = f"{', ' if position else '{'}{json.dumps(field.name, ensure_ascii=False)}: "
-            parts += [literal(key), f"coalesce({_json_value(f'c{position}', field.type)}, 'null')"]
-        return [*parts, "'}'"]
+        return [*_json_object(self.schema), "chr(10)"]
 
 
 class JsonWriter(JsonLinesWriter):
     opening, joint, closing = "[", ",", "\n]\n"
 
     def parts(self) -> list[str]:
-        return [literal(self.joint + "\n"), *self._object()]
+        return [literal(self.joint + "\n"), *_json_object(self.schema)]
+
+
+def json_objects(records: pa.Table, time_zone: str) -> list[str]:
+    """Each record as the text of a JSON object."""
+    sql = f"concat({', '.join(_json_object(records.schema))})"
+    return render(records, [sql], time_zone).column(0).to_pylist()
 
 
 class _LineOutput(Output):
@@ -115,6 +114,14 @@ def _heading(name: str) -> str:
 
 def _is_number(stored: pa.DataType) -> bool:
     return bool(pa.types.is_integer(stored) or pa.types.is_decimal(stored) or pa.types.is_floating(stored))
+
+
+def _json_object(schema: pa.Schema) -> list[str]:
+    parts = []
+    for position, field in enumerate(schema):
+        key = f"{', ' if position else '{'}{json.dumps(field.name, ensure_ascii=False)}: "
+        parts += [literal(key), f"coalesce({_json_value(f'c{position}', field.type)}, 'null')"]
+    return [*parts, "'}'"]
 
 
 def _json_value(column: str, stored: pa.DataType) -> str:

@@ -36,6 +36,9 @@ class FileSource(Typed):
     sheet: str | None = Field(
         default=None, description="Workbooks only. Needed when several sheets hold the declared columns."
     )
+    records: str | None = Field(
+        default=None, description="JSON only. Where the list of records is, such as `data.items`, if not at the top."
+    )
     min_files: int = Field(
         default=0, ge=0, description="Fail the step if there are fewer files to read. With `read: new`, fewer new ones."
     )

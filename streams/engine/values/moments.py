@@ -97,7 +97,7 @@ def _number(text: str) -> str:
 
 _HOUR = (
     f"CASE WHEN m.half = '' AND {_number('m.hh')} < 24 THEN {_number('m.hh')} "
-    f"WHEN {_number('m.hh')} BETWEEN 1 AND 12 THEN {_number('m.hh')} % 12 + CASE m.half WHEN 'pm' THEN 12 ELSE 0 END END"
+    f"WHEN {_number('m.hh')} BETWEEN 1 AND 12 THEN {_number('m.hh')} % 12 + if(m.half = 'pm', 12, 0) END"
 )
 _MICROSECONDS = "CAST(coalesce(TRY_CAST(replace(m.ss, ',', '.') AS DECIMAL(8,6)), 0) * 1000000 AS BIGINT)"
 _TIME_OF_DAY = f"((({_HOUR}) * 60 + {_number('m.mm')}) * 60000000 + {_MICROSECONDS})"
