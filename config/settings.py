@@ -28,6 +28,10 @@ MOST_UPLOAD_BYTES = 1_000_000_000
 KEEP_DAYS = env.int("HEADRACE_KEEP_DAYS", 400)
 KEEP_LOG_DAYS = env.int("HEADRACE_KEEP_LOG_DAYS", 90)
 
+EMAIL_URL = env.str("EMAIL_URL", "")
+DEFAULT_FROM_EMAIL = env.str("HEADRACE_MAIL_FROM", "Headrace <headrace@localhost>")
+EMAIL_TIMEOUT = env.int("HEADRACE_MAIL_TIMEOUT_SECONDS", 20)  # For each answer of a mail server or a webhook.
+
 INSTALLED_APPS = [
     "config",
     "notifications",

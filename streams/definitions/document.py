@@ -37,6 +37,8 @@ class Import:
     names: dict[str, dict[str, str]] = field(default_factory=dict)
     # Namespace and name of entries with faults. What refers to one of them is not a further fault.
     failed: set[tuple[str, str]] = field(default_factory=set)
+    # What a section leaves until all others have loaded.
+    later: list[Callable[[], None]] = field(default_factory=list)
 
     @contextmanager
     def at(self, place: str, entry: tuple[str, str] | None = None) -> Iterator[None]:

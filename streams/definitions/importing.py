@@ -50,6 +50,8 @@ def import_document(
     for section in sorted(sections.values(), key=lambda section: section.turn):
         if section.key in document:
             section.load(loading, document[section.key])
+    for finish in loading.later:
+        finish()
     if faults:
         raise Invalid(faults)
     changes = [] if existing else [Change("create", "solution", name, None, name)]
