@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from streams.engine import reporting
 from streams.engine.contract import StepFailure
 from streams.engine.formats import header
 from streams.engine.formats.base import ReadOptions
@@ -59,6 +58,7 @@ def find_layout(text: bytes, file: str, options: ReadOptions) -> Layout | None:
             raise StepFailure(f'"{file}" has no header in its first {header.ROWS_SEARCHED} lines. Check its quotes.')
         return None
     chosen = _choose(attempts, file, options)
+    header.confirm_header(file, chosen.rows, chosen.at, options.columns)
     last_named = max(position for position, cell in enumerate(chosen.headings) if cell)
     # A value beyond the last heading is more likely a shifted line than a column, so those cells must stay empty.
     used = {position for row in chosen.below for position, cell in enumerate(row[:last_named]) if cell}
@@ -67,8 +67,6 @@ def find_layout(text: bytes, file: str, options: ReadOptions) -> Layout | None:
         raise StepFailure(f'"{file}" has a header without names. Give each column a name.')
     usual = chosen.below[0] if chosen.below and fits(chosen.below[0], names) else chosen.headings
     names += [None] * min(len(usual) - len(names), 1_000)
-    if titles := sum(map(any, chosen.rows[: chosen.at])):
-        reporting.log(f'"{file}": skipped {titles} line{"s" * (titles > 1)} above the header.')
     # With its only column declared, a line such as `12,5` is one value.
     alone = len(chosen.headings) == 1 == len(names) and options.columns and not options.separator
     return Layout(NO_SEPARATOR if alone else chosen.separator, names, text[: chosen.ends[chosen.at]])

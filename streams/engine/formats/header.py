@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 
+from streams.engine import reporting
 from streams.engine.contract import StepFailure
 from streams.engine.formats.base import MOST_COLUMNS
 from streams.engine.values.options import column_key
@@ -73,16 +75,36 @@ def find_header(rows: Sequence[Row], declared: Collection[str]) -> int | None:
         complete = (index for index in candidates if held(rows[index], declared) == len(declared))
         found = next(complete, None)
         return max(candidates, key=lambda index: held(rows[index], declared)) if found is None else found
-    widest = len(filled(rows[candidates[0]]))
-    for index in candidates[1:]:
-        cells = filled(rows[index])
-        if len(cells) > widest:
-            set_apart = not any(rows[index - 1])
-            under_titles = widest == 1 and (len(cells) > 2 or len(rows[candidates[0]]) > 1)
-            if (set_apart or under_titles) and not any(map(_NO_LETTER.fullmatch, cells)):
-                return index
-            widest = len(cells)
-    return candidates[0]
+    index = next((index for index in candidates if not _like_a_title(rows[index])), candidates[0])
+    below = [rows[later] for later in candidates if later > index]
+    # A file of one column can have the odd separator in it, and its lines must not be taken for titles.
+    stands_out = len(filled(rows[index])) > 2 or not any(rows[index - 1]) or len(rows[candidates[0]]) > 1
+    heads_a_table = 2 * sum(len(row) > 1 for row in below) > len(below) and _like_headings(rows[index])
+    return index if stands_out and heads_a_table else candidates[0]
+
+
+def confirm_header(file: str, rows: Sequence[Row], at: int, declared: Collection[str]) -> None:
+    """Tell of the lines that are skipped, and refuse a header that is only the likelier of two."""
+    if not declared:
+        widest = len(filled(rows[at]))
+        for before, row in pairwise(rows[at:ROWS_SEARCHED]):
+            if len(filled(row)) > widest and not any(before) and _like_headings(row):
+                raise StepFailure(
+                    f'"{file}" has two rows that could be its header: {listed(filled(rows[at]), 3)} and, further '
+                    f"down, {listed(filled(row), 3)}. Declare a column in the source's `columns` to settle it."
+                )
+            widest = max(widest, len(filled(row)))
+    if titles := sum(map(any, rows[:at])):
+        reporting.log(f'"{file}": skipped {titles} line{"s" * (titles > 1)} above the header.')
+
+
+def _like_a_title(row: Row) -> bool:
+    cells = filled(row)
+    return len(cells) == 1 or (len(cells) == 2 and cells[0].endswith(":"))
+
+
+def _like_headings(row: Row) -> bool:
+    return not any(map(_NO_LETTER.fullmatch, filled(row)))
 
 
 def header_cells(row: Row, used: Collection[int]) -> list[str | None]:

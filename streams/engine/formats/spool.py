@@ -24,7 +24,7 @@ class SpooledReader(Reader):
             found |= dict.fromkeys(piece.records.column_names)
             check_width(name, len(found))
             self.kept.append((self._keep(piece.records), Piece(None, piece.lines, piece.malformed)))
-            if options.sample:
+            if options.sample and piece.records.num_rows:
                 break
         expected = options.columns if found and not options.sparse else declared_names(found, options.columns).values()
         self.names = dict(zip(found, column_names(name, list(found), list(expected)), strict=True))

@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from streams.engine import reporting
 from streams.engine.contract import StepFailure
 from streams.engine.formats import content, header
 from streams.engine.formats.base import Piece, without_empty_rows
@@ -59,8 +58,7 @@ class WorkbookReader(SpooledReader):
         head = _head(_rows(sheet))
         if (at := header.find_header(head, self.options.columns)) is None:
             return
-        if titles := sum(map(any, head[:at])):
-            reporting.log(f'"{self.name}": skipped {titles} row{"s" * (titles > 1)} above the header.')
+        header.confirm_header(self.name, head, at, self.options.columns)
         headings = header.header_cells(head[at], ())
         names = header.named_positions(self.name, headings, self.options.columns)
         rows = _rows(sheet)

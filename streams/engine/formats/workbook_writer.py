@@ -1,7 +1,6 @@
 """Writes Excel workbooks. Text stays text, and so does any value that a cell could not hold exactly."""
 
 import math
-import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +8,6 @@ from contextlib import closing
 from datetime import date, datetime
 from pathlib import Path
 from typing import IO, Any
-from xml.sax.saxutils import escape
 
 import pyarrow as pa
 import xlsxwriter
@@ -25,7 +23,6 @@ LONGEST_TEXT = 32_767
 MOST_DIGITS = 15
 # Excel counts a 29 February 1900 that never was.
 FIRST_DAY = date(1900, 3, 1)
-_RICH = re.compile("<r>.*</r>", re.DOTALL)
 
 
 def write_text_workbook(
@@ -147,9 +144,6 @@ class _Sheet(Output):
         return fits
 
     def _write_text(self, position: int, text: str, look: Any) -> None:
-        if _RICH.fullmatch(text):
-            # XlsxWriter takes text of this form for ready-made XML.
-            text = f'<r><t xml:space="preserve">{escape(text)}</t></r>'
         if len(text) > LONGEST_TEXT // 2 and len(text.encode("utf-16-le")) > 2 * LONGEST_TEXT:
             raise StepFailure(
                 f'{self.name}, row {self.row + 1:,}: "{self.names[position]}" is longer than the {LONGEST_TEXT:,} '

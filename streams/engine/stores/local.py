@@ -99,6 +99,8 @@ class LocalStore(Store):
             return
         for entry in entries:
             name = f"{folder}/{entry.name}" if folder else entry.name
+            if entry.is_symlink() and not os.path.exists(entry.path):
+                continue
             if not entry.is_dir():
                 if file := _described(name, entry.path):
                     yield file
