@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from groups.models import Group, Membership
+from streams.corrections.owners import group_finders
 from streams.definitions import streams
 from streams.definitions.models import Job, Stream
 from streams.runs.kinds import streams_by_job_kind
@@ -31,3 +32,4 @@ def _grouped_stream_has_no_schedule(job: Job) -> Iterator[str]:
 
 
 streams_by_job_kind[Job.Kind.GROUP] = members
+group_finders.append(group_of)

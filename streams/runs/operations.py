@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from streams.definitions.access import Actor, enter
 from streams.definitions.errors import Invalid, Refused
-from streams.definitions.hooks import Rules
+from streams.definitions.hooks import Effects, Rules
 from streams.definitions.limits import check_size
 from streams.definitions.models import DEFAULT_POOL, Job, Role, Stream
 from streams.engine.contract import Json
@@ -23,6 +23,7 @@ Choice = Literal["read", "skip"]
 
 before_start: Rules[[Job]] = Rules()
 before_restart: Rules[[Run]] = Rules()
+restarting: Effects[[Run]] = Effects()
 
 
 @transaction.atomic
@@ -162,6 +163,7 @@ def restart(
     before = {"status": run.status, "attempt": run.attempt}
     restarted = {"attempt": run.attempt + 1, "queued_at": timezone.now(), "finished_at": None, "detail": ""}
     move(run, Status.QUEUED, f"Restarted by {by.name}.", **restarted)
+    restarting.apply(run)
     queue.send(run, _first_pool(remaining))
     by.record("restarted", run, run.solution_id, before, {"status": run.status, "attempt": run.attempt, **decided})
 

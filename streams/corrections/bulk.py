@@ -1,0 +1,58 @@
+"""Writes many rows at once. The ORM needs about ten times as long, and every run waits for these transactions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from django.db import connection
+from django.db.models import Model
+
+T = TypeVar("T")
+Row = Sequence[Any]
+
+ROWS_AT_ONCE = 10_000
+
+
+def batches(items: Iterable[T], size: int = ROWS_AT_ONCE) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Row], **shared: Any) -> None:
+    """`rows` hold text, integers and None, and must not be read from the database meanwhile.
+
+    The other fields get the `shared` values, or their defaults.
+    """
+    template = model(**shared)
+    others = [field for field in model._meta.fields if field.column not in columns and not field.primary_key]
+    same = tuple(field.get_db_prep_save(getattr(template, field.attname), connection) for field in others)
+    same = tuple(value if value is None or isinstance(value, int) else str(value) for value in same)
+    _add(model._meta.db_table, [*columns, *(field.column for field in others)], ((*row, *same) for row in rows))
+
+
+def update(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> None:
+    """Each row holds the values of the columns, and then the id."""
+    if not rows:
+        return
+    table, names = model._meta.db_table, list(map(connection.ops.quote_name, columns))
+    with connection.cursor() as cursor:
+        if connection.vendor != "postgresql":
+            cursor.executemany(f"update {table} set {', '.join(f'{name} = %s' for name in names)} where id = %s", rows)
+            return
+        cursor.execute(f"create temporary table new_values as select {', '.join(names)}, id from {table} limit 0")
+        _add("new_values", [*columns, "id"], rows)
+        assignments = ", ".join(f"{name} = new_values.{name}" for name in names)
+        cursor.execute(f"update {table} set {assignments} from new_values where {table}.id = new_values.id")
+        cursor.execute("drop table new_values")
+
+
+def _add(table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+    names = ", ".join(map(connection.ops.quote_name, columns))
+    with connection.cursor() as cursor:
+        if connection.vendor != "postgresql":
+            cursor.executemany(f"insert into {table} ({names}) values ({', '.join(['%s'] * len(columns))})", rows)
+            return
+        with connection.wrap_database_errors, cursor.copy(f"copy {table} ({names}) from stdin") as copy:
+            for row in rows:
+                copy.write_row(row)
