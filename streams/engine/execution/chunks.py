@@ -12,6 +12,7 @@ from streams.engine.contract import Record
 # A query costs about a millisecond before its first record, so chunks are large. Several are under way at once.
 CHUNK_BYTES = 16 << 20
 CHUNK_RECORDS = 250_000
+MOST_PIECES = 4
 
 
 @dataclass(slots=True)
@@ -101,7 +102,9 @@ def flat(values: pa.ChunkedArray | pa.Array) -> pa.Array:
 def joined(chunks: list[Chunk]) -> Chunk:
     if len(chunks) == 1:
         return chunks[0]
-    records = pa.concat_tables(chunk.records for chunk in chunks).combine_chunks()
+    records = pa.concat_tables(chunk.records for chunk in chunks)
+    if len(chunks) > MOST_PIECES:
+        records = records.combine_chunks()
     return Chunk(records, pa.concat_arrays([chunk.ids for chunk in chunks]))
 
 
@@ -113,7 +116,7 @@ def resized(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         if not chunk:
             continue
         size = max(chunk.records.nbytes / CHUNK_BYTES, len(chunk) / CHUNK_RECORDS)
-        if waiting and size > 0.5:
+        if waiting and fullness + size > 1.5:
             yield joined(waiting)
             waiting, fullness = [], 0.0
         if size > 1.5:
@@ -123,7 +126,7 @@ def resized(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         waiting.append(chunk)
         # Each array weighs a few hundred bytes, however few records it holds.
         fullness += size + chunk.records.num_columns * 200 / CHUNK_BYTES
-        if fullness > 0.5:
+        if fullness > 0.75:
             yield joined(waiting)
             waiting, fullness = [], 0.0
     if waiting:

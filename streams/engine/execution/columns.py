@@ -52,7 +52,7 @@ def spells(sql: str, name: str) -> bool:
 
 
 def mentioned(names: Sequence[str], sql: str) -> list[str]:
-    """The columns that an expression may use, in the order in which it names them: all that it does, and rarely more."""
+    """The columns that an expression may use, in the order of their mention: all that it does, and rarely more."""
     text = sql.lower()
     if re.search(r"\bcolumns\s*\(", text):
         return list(names)

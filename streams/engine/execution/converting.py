@@ -13,11 +13,16 @@ from streams.engine.element import Source
 from streams.engine.execution.chunks import Chunk, Complaint, Sieve, Verdict, flat
 from streams.engine.execution.database import Database
 from streams.engine.execution.operators import Operator
+from streams.engine.execution.plain import PlainReader, plain_reader
 from streams.engine.values.conversion import Conversion, Typing
 from streams.engine.values.options import PLAIN_TYPES, Typed
 
 STAND_IN = "v"
+SAMPLE = 20_000
 DECLARED_AS = {duck_type: name for name, duck_type in PLAIN_TYPES.items()} | {"FLOAT": "float"}
+
+# The values, and which of them failed to convert, unless none did.
+Converted = tuple[pa.ChunkedArray, pa.ChunkedArray | None]
 
 
 @dataclass
@@ -26,6 +31,7 @@ class Alike:
 
     conversion: Conversion  # Of a column named STAND_IN.
     names: list[str]
+    plain: PlainReader | None = None
 
 
 def declared_types(database: Database, source: Source, schema: pa.Schema) -> Operator:
@@ -39,7 +45,8 @@ def declared_types(database: Database, source: Source, schema: pa.Schema) -> Ope
     for (declared, stored), names in groups.items():
         standing_in = replace(typing, columns={STAND_IN: declared} if declared else {})
         if conversion := standing_in.conversion(STAND_IN, stored):
-            alike.append(Alike(conversion, names))
+            plain = plain_reader(declared, typing) if declared and stored == pa.string() else None
+            alike.append(Alike(conversion, names, plain))
     return _converter(database, schema, alike)
 
 
@@ -91,7 +98,7 @@ def _converter(database: Database, schema: pa.Schema, groups: list[Alike]) -> Op
             stacked = pa.chunked_array(
                 [array for name in group.names for array in columns[name].chunks], columns[group.names[0]].type
             )
-            values, failed = _convert(database, group.conversion, stacked)
+            values, failed = _convert(database, group, stacked)
             for index, name in enumerate(group.names):
                 columns[name] = values.slice(index * len(chunk), len(chunk))
                 if failed is not None:
@@ -107,15 +114,31 @@ def _converter(database: Database, schema: pa.Schema, groups: list[Alike]) -> Op
     return Operator(pa.schema(types.items()), apply)
 
 
-def _convert(
-    database: Database, conversion: Conversion, stored: pa.ChunkedArray
-) -> tuple[pa.ChunkedArray, pa.ChunkedArray | None]:
-    """The converted values, and which of them failed, if any did."""
-    (values,) = database.compute(pa.table({STAND_IN: stored}), [f"CAST({conversion.sql} AS {conversion.type})"])
+def _convert(database: Database, group: Alike, stored: pa.ChunkedArray) -> Converted:
+    """Where values repeat, as prices and days do, each is converted once."""
+    sample = stored.slice(0, SAMPLE)
+    if stored.type != pa.string() or len(stored) < 2 * SAMPLE or len(pc.unique(sample)) > 0.6 * SAMPLE:
+        return _convert_each(database, group, stored)
+    encoded = pc.dictionary_encode(stored)
+    indices = pa.chunked_array([part.indices for part in encoded.chunks])
+    values, failed = _convert_each(database, group, pa.chunked_array([encoded.chunk(0).dictionary]))
+    return values.take(indices), None if failed is None else pc.fill_null(failed.take(indices), False)
+
+
+def _convert_each(database: Database, group: Alike, stored: pa.ChunkedArray) -> Converted:
+    conversion = group.conversion
+    exact = f"CAST({conversion.sql} AS {conversion.type})"
+    values = group.plain(stored) if group.plain else database.compute(pa.table({STAND_IN: stored}), [exact])[0]
     if values.null_count == stored.null_count:
         return values, None
     doubtful = flat(pc.and_(pc.is_null(values), pc.is_valid(stored)))
-    (failed,) = database.compute(pa.table({STAND_IN: stored.filter(doubtful)}), [f"NOT ({conversion.blank})"])
+    rest, filled = pa.table({STAND_IN: stored.filter(doubtful)}), f"NOT ({conversion.blank})"
+    if group.plain:
+        others, failed = database.compute(rest, [exact, filled])
+        values = pa.chunked_array([pc.replace_with_mask(flat(values), doubtful, flat(others))])
+        failed = pc.and_(failed, pc.is_null(others))
+    else:
+        (failed,) = database.compute(rest, [filled])
     return values, pa.chunked_array([pc.replace_with_mask(doubtful, doubtful, flat(failed))])
 
 

@@ -15,6 +15,7 @@ from streams.engine.contract import Context
 # Lets a query name columns of its own beside any that the records have.
 OWN = f"_{uuid4().hex[:12]}_"
 STREAMED_RECORDS = 65_536
+ROOM_PER_MEGABYTE = (1 << 20) // 8
 SETTINGS: dict[str, Any] = {
     # Each query runs on the thread that asks, so sums of floats and `first` give the same result every time.
     "threads": 1,
@@ -29,7 +30,7 @@ _idle: dict[tuple[str, int], duckdb.DuckDBPyConnection] = {}
 class Database:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.room = context.memory_limit_mb << 17  # Bytes that waiting records may still take: an eighth of the limit.
+        self.room = context.memory_limit_mb * ROOM_PER_MEGABYTE  # Bytes that waiting records may still take.
         self._tables: list[str] = []
         self._kind = (context.time_zone, context.memory_limit_mb)
         self._instance = self._reused() or duck.connect(context, **SETTINGS)

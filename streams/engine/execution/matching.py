@@ -19,6 +19,24 @@ MOST_FOR_EACH_CHUNK = 250_000
 POSITION = f"{OWN}position"
 
 
+class Index:
+    """A small reference with one key, the commonest kind. Arrow searches it in a quarter of the time of a join."""
+
+    def __init__(self, keys: pa.ChunkedArray, added: pa.Table) -> None:
+        self.keys = flat(keys)
+        counts = pc.value_counts(self.keys)
+        matches = counts.field("counts").take(pc.index_in(self.keys, counts.field("values")))
+        self.rows = [matches, pa.repeat(False, len(keys)), *map(flat, added.columns)]
+
+    @staticmethod
+    def can_hold(key: pa.DataType) -> bool:
+        return key == pa.string() or pa.types.is_integer(key) or pa.types.is_date32(key)
+
+    def find(self, keys: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+        positions = pc.index_in(keys, self.keys, skip_nulls=True)
+        return [pc.take(column, positions) for column in self.rows]
+
+
 class Matcher:
     """Findings have a row for each record with a match: its position, how many it has, whether the condition failed,
     and the added columns."""
@@ -41,11 +59,16 @@ class Matcher:
         used = self.condition.inputs if self.condition else []
         self.used = [name for name in used if name in schema.names]
         self.their_used = [name for name in used if name not in self.used]
-        self.table = self._store()
+        self.small = reference.shelf.path is None and reference.shelf.count <= MOST_FOR_EACH_CHUNK
+        self.index: Index | None = None
+        if self.small and not where and len(on) == 1 and Index.can_hold(self.key_types[0]):
+            rows = pa.concat_tables([reference.schema.empty_table(), *(chunk.records for chunk in reference)])
+            self.index = Index(columns.cast(rows[self.their_keys[0]], self.key_types[0]), rows.select(self.added.names))
+        self.table = "" if self.index else self._store()
 
     def operator(self, keep_missing: bool) -> Operator:
-        small = self.reference.shelf.path is None and self.reference.shelf.count <= MOST_FOR_EACH_CHUNK
-        return Operator(self.schema, lambda chunk: self._apply(chunk, keep_missing), None if small else self._survey)
+        survey = None if self.small else self._survey
+        return Operator(self.schema, lambda chunk: self._apply(chunk, keep_missing), survey)
 
     def _key_type(self, schema: pa.Schema, own: str, theirs: str) -> pa.DataType:
         kinds = schema.field(own).type, self.reference.schema.field(theirs).type
@@ -121,10 +144,15 @@ class Matcher:
                 yield from spool.with_findings(findings, schema)
                 return
 
-    def _apply(self, chunk: Chunk, keep_missing: bool) -> Verdict:
+    def _matches(self, chunk: Chunk) -> list[pa.ChunkedArray]:
+        """The findings without positions, with a row for every record: an empty one if it has no match."""
+        if self.index:
+            return self.index.find(columns.cast(chunk.records[self.keys[0]], self.key_types[0]))
         found = self._find(chunk.records) if chunk.findings is None else chunk.findings
-        rows = pc.inverse_permutation(flat(found[0]), max_index=len(chunk) - 1)
-        _, matches, failed, *added = found.take(rows).columns
+        return found.remove_column(0).take(pc.inverse_permutation(flat(found[0]), max_index=len(chunk) - 1)).columns
+
+    def _apply(self, chunk: Chunk, keep_missing: bool) -> Verdict:
+        matches, failed, *added = self._matches(chunk)
         if (position := pc.index(pc.and_not(pc.greater(matches, 1), failed), True).as_py()) >= 0:
             self._fail_as_ambiguous(chunk.records.slice(position, 1), matches[position].as_py())
         sieve = Sieve(chunk)

@@ -100,7 +100,7 @@ class Routes:
                 early.update(self.origins(name))
             elif name in self.references:
                 early.add(self.references[name])
-        return sorted(reversed(self.carriers), key=lambda name: name not in early)
+        return sorted(filter(self.carriers.__contains__, self.pipeline.inputs), key=lambda name: name not in early)
 
     def _delivering(self) -> set[str]:
         """The elements whose records reach a target other than through a reference."""

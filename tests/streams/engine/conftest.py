@@ -16,3 +16,19 @@ def notes():
     reporting.listeners.append(heard.append)
     yield heard
     reporting.listeners.remove(heard.append)
+
+
+@pytest.fixture
+def tiny_chunks(monkeypatch):
+    """Makes a few records behave as millions do: several chunks, spools on disk, and references joined at once."""
+    from streams.engine.execution import chunks, database
+
+    monkeypatch.setattr(chunks, "CHUNK_RECORDS", 3)
+    monkeypatch.setattr(database, "ROOM_PER_MEGABYTE", 0)
+    monkeypatch.setattr(database, "STREAMED_RECORDS", 2)
+
+
+@pytest.fixture(params=["small", "large"])
+def any_size(request):
+    if request.param == "large":
+        request.getfixturevalue("tiny_chunks")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 
-from streams.engine.contract import Context, SourceState, Work
+from streams.engine.contract import Amendment, Context, SourceState, Work
 
 
 def links(*paths):
@@ -21,6 +21,18 @@ def chain(source, *processes, target="out.csv", **stream_options):
     processes = [{"id": process["kind"], **process} for process in processes]
     path = " ".join(element["id"] for element in (source, *processes, target))
     return {"sources": [source], "processes": processes, "targets": [target], "links": links(path), **stream_options}
+
+
+def file(name, path=None, **options):
+    """A file source or target, by default the CSV file named after its id."""
+    return {"id": name, "kind": "file", "path": path or f"{name}.csv", **options}
+
+
+def amended(reject, entry=1, *, discard=False, raw=None, **changes):
+    """The amendment that the service makes of a reject, with some fields changed."""
+    record, raw = {**reject.record, **changes}, reject.raw if raw is None else raw
+    place = reject.file, reject.line, reject.fingerprint
+    return Amendment(entry, reject.element, record, raw, reject.layout, *place, discard=discard)
 
 
 class Engine:
