@@ -1,0 +1,113 @@
+"""The buttons and tabs that an actor gets for an object."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from html import escape
+from urllib.parse import quote
+
+from django.db.models import Model
+from django.http import HttpRequest
+from django.utils.safestring import SafeString
+
+from streams.definitions.admin.pages import actor_of, admin_of, list_url, url_of
+from streams.definitions.admin.registry import Control, Link, Page, parts_of
+from streams.definitions.admin.widgets import icon
+
+MOST_BUTTONS_ON_A_PAGE = 5
+
+
+@dataclass
+class Button:
+    part: Control | Link
+    url: str
+    posts: bool = False
+
+    def html(self, css: str = "button") -> str:
+        part = self.part
+        css += " danger" if isinstance(part, Control) and part.danger else ""
+        face = (icon(part.icon) if part.icon and "button" in css else "") + escape(part.label)
+        if self.posts:
+            # Rows stand inside the list's own form, so these belong to the one that every page has.
+            return f'<button class="{css}" form="controls" formaction="{escape(self.url)}">{face}</button>'
+        return f'<a class="{css}" href="{escape(self.url)}">{face}</a>'
+
+
+def buttons_for(request: HttpRequest, subject: Model, names: Collection[str] | None = None) -> list[Button]:
+    """With `names`, only those controls."""
+    actor, solution_id = actor_of(request), admin_of(subject).solution_id(subject)
+    own_page, back = url_of(subject), _way_here(request)
+    buttons = []
+    for part in _offers(subject._meta.model):
+        if not part.allowed(actor, solution_id):
+            continue
+        if isinstance(part, Link):
+            if names is None and not part.on_list and part.when(subject):
+                buttons.append(Button(part, part.url(subject)))
+        elif (names is None or part.name in names) and not part.why_not(subject):
+            asks = part.asks_about(subject)
+            url = f"{own_page}ask/{part.name}/?next={back}" if asks else f"{own_page}do/{part.name}/"
+            buttons.append(Button(part, url, posts=not asks))
+    return buttons
+
+
+def list_buttons(request: HttpRequest, model: type[Model]) -> SafeString:
+    links = (part for part in _offers(model) if isinstance(part, Link) and part.on_list)
+    offered = (link for link in links if link.allowed(actor_of(request), None) and link.when(request))
+    return SafeString("".join(Button(link, link.url(request)).html() for link in offered))
+
+
+def row_buttons(request: HttpRequest, subject: Model) -> SafeString:
+    buttons = buttons_for(request, subject)
+    return _bar(subject, "row", buttons, [button for button in buttons if button.part.prominent], "button small")
+
+
+def page_buttons(request: HttpRequest, subject: Model) -> SafeString:
+    buttons = [button for button in buttons_for(request, subject) if not _is_tab(button)]
+    few = len(buttons) <= MOST_BUTTONS_ON_A_PAGE
+    return _bar(subject, "page", buttons, [button for button in buttons if few or button.part.prominent], "button")
+
+
+def tabs_for(request: HttpRequest, subject: Model) -> list[tuple[str, str]]:
+    tabs = [(button.part.label, button.url) for button in buttons_for(request, subject) if _is_tab(button)]
+    return [(admin_of(subject).first_tab, url_of(subject)), *tabs] if tabs else []
+
+
+def _is_tab(button: Button) -> bool:
+    return isinstance(button.part, Link) and button.part.tab
+
+
+def _bar(subject: Model, where: str, buttons: list[Button], shown: list[Button], css: str) -> SafeString:
+    html = "".join(button.html(css) for button in shown)
+    if others := "".join(button.html("item") for button in buttons if not any(button is each for each in shown)):
+        menu = escape(f"{where}-menu-{subject._meta.model_name}-{subject.pk}")
+        html += (
+            f'<button type="button" class="{css} more" id="{menu}-opener" popovertarget="{menu}" '
+            f'aria-label="More for {escape(str(subject))}">{icon("more")}</button>'
+            f'<div class="menu" id="{menu}" popover>{others}</div>'
+        )
+    return SafeString(f'<div class="buttons">{html}</div>')
+
+
+def _way_here(request: HttpRequest) -> str:
+    if "way_here" not in vars(request):
+        vars(request)["way_here"] = quote(request.get_full_path() if request.method == "GET" else "")
+    return str(vars(request)["way_here"])
+
+
+@cache
+def _offers(model: type[Model]) -> list[Control | Link]:
+    offers: list[Control | Link] = [*parts_of(model, Control), *parts_of(model, Link), *_links_to_pages(model)]
+    return sorted(offers, key=lambda part: part.order)
+
+
+def _links_to_pages(model: type[Model]) -> Iterator[Link]:
+    for page in parts_of(model, Page):
+        if page.label:
+            shared = ("role", "permission", "order", "when", "prominent", "tab", "on_list", "icon")
+            url = partial(_list_page, model, page.name) if page.on_list else partial(url_of, page=page.name)
+            yield Link(page.label, url, **{name: getattr(page, name) for name in shared})
+
+
+def _list_page(model: type[Model], name: str, request: HttpRequest) -> str:
+    return list_url(model, name)
