@@ -37,7 +37,7 @@ class S3Server:
             endpoint_url=self.endpoint,
             aws_access_key_id=SECRETS["access_key_id"],
             aws_secret_access_key=SECRETS["secret_access_key"],
-            config=Config(proxies={}, defaults_mode="legacy", retries={"total_max_attempts": 1}, read_timeout=20),
+            config=Config(proxies={}, defaults_mode="legacy", retries={"total_max_attempts": 1}, read_timeout=60),
         )
 
     def place(self):
@@ -51,7 +51,9 @@ class S3Server:
         try:
             if not self.client.list_buckets().get("Buckets"):
                 self.client.create_bucket(Bucket=BUCKET)
-            self.client.put_object(Bucket=BUCKET, Key="ready", Body=b"yes")
+            # SeaweedFS 4.18 takes one file, and then holds the next for some 15 s while it "warms up".
+            for _ in range(2):
+                self.client.put_object(Bucket=BUCKET, Key="ready", Body=b"yes")
         except (BotoCoreError, ClientError):
             return False
         return True
@@ -102,15 +104,14 @@ def server():
         *(weed, "-logtostderr", "server", "-s3", f"-dir={folder}", "-s3.config=s3.json"),
         *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"),
         *(f"-filer.localSocket={folder}/filer.sock", f"-s3.localSocket={folder}/s3.sock"),
-        *("-master.electionTimeout=100ms", "-master.heartbeatInterval=50ms"),
-        *("-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0"),
+        *("-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0"),
         *(f"{option}={port}" for option, port in zip(PORTS, ports, strict=True)),
     ]
     for part, port in zip(PARTS, ports[1::2], strict=True):
         # No option moves these sockets, and a killed server leaves them behind.
         atexit.register(Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink, missing_ok=True)
     started = S3Server(ports[0])
-    # The machine's own AWS keys would become an account on the server, and a second volume would take 15 s to make.
+    # The machine's own AWS keys would become an account on the server.
     environment = {"HOME": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     start_lasting(command, folder, started.takes_files, env=environment)
     return started

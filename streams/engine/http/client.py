@@ -6,10 +6,12 @@ import socket
 import ssl
 import time
 from base64 import b64encode
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from threading import Thread
 from urllib.parse import unquote, urlsplit
 
 import httpx
@@ -46,9 +48,7 @@ class Service:
         self._base = self._parsed(connection.url)
         self._own_headers = httpx.Headers(options.headers)
         self._own_headers.update(self._credentials(connection))
-        self._client = httpx.Client(
-            verify=self._authorities(), proxy=options.proxy, timeout=options.timeout_seconds, trust_env=False
-        )
+        self._client = self._new_client()
 
     def close(self) -> None:
         self._client.close()
@@ -146,8 +146,26 @@ class Service:
             pause(wait)
 
     def _exchange(self, request: httpx.Request) -> Reply:
-        deadline = time.monotonic() + TIME_LIMITS_PER_REPLY * self._options.timeout_seconds
-        with closing(self._client.send(request, stream=True)) as response:
+        """In a thread, so that it can be given up on at any point: httpx limits only each single read."""
+        outcome: Future[Reply] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(self._receive(client, request))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        client = self._client
+        Thread(target=work, daemon=True).start()
+        try:
+            return outcome.result(TIME_LIMITS_PER_REPLY * self._options.timeout_seconds)
+        except TimeoutError:
+            client.close()
+            self._client = self._new_client()
+            raise httpx.ReadTimeout("The reply took too long.") from None
+
+    def _receive(self, client: httpx.Client, request: httpx.Request) -> Reply:
+        with closing(client.send(request, stream=True)) as response:
             # Each layer can multiply a piece's size by a thousand before we get to count it.
             if "," in response.headers.get("Content-Encoding", ""):
                 raise self.failure(f"The reply of {shown(request.url)} is compressed more than once.")
@@ -157,8 +175,6 @@ class Service:
                 if len(body) > MOST_REPLY_BYTES:
                     limit = f"{MOST_REPLY_BYTES >> 20} MB"
                     raise self.failure(f"The reply of {shown(request.url)} is over {limit}. Ask for smaller pages.")
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("too slow")
         return Reply(request.url, response.status_code, response.headers, bytes(body))
 
     def _credentials(self, connection: Connection) -> dict[str, str]:
@@ -179,13 +195,13 @@ class Service:
             raise self.failure('The secret "token" must be one line of ASCII.')
         return {options.header: token} if options.header else {"Authorization": f"Bearer {token}"}
 
-    def _authorities(self) -> ssl.SSLContext | bool:
-        if self._options.ca_file is None:
-            return True
+    def _new_client(self) -> httpx.Client:
+        options = self._options
         try:
-            return ssl.create_default_context(cafile=self._options.ca_file)
+            authorities = ssl.create_default_context(cafile=options.ca_file) if options.ca_file else True
         except OSError as error:
             raise self.failure(f'The "ca_file" cannot be read as certificates ({error.strerror}).') from None
+        return httpx.Client(verify=authorities, proxy=options.proxy, timeout=options.timeout_seconds, trust_env=False)
 
     def _parsed(self, reference: str, page: httpx.URL | None = None) -> httpx.URL:
         try:

@@ -1,6 +1,7 @@
 """Options of the HTTP source and target."""
 
 import re
+from datetime import date
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote
 
@@ -8,12 +9,16 @@ from pydantic import AfterValidator, Field, model_validator
 
 from streams.engine.contract import Context
 from streams.engine.element import Options
+from streams.engine.files.paths import Template
 
 MOST_DECODINGS = 3
 
 
 def _checked_path(path: str) -> str:
-    place = path.partition("?")[0]
+    template = Template.parse(path)
+    if template.columns:
+        raise ValueError(f"A path may hold {{run}} and {{date}}, but not {{{template.columns[0]}}}")
+    place = template.on(date(2000, 1, 1), 1).fill().partition("?")[0]
     if not path.isprintable() or "#" in path:
         raise ValueError("A path cannot hold a # or a control character")
     if re.match(r"\s*([A-Za-z][A-Za-z0-9+.-]*:/|//)", place):
@@ -23,8 +28,6 @@ def _checked_path(path: str) -> str:
         place = unquote(place)
     if any(segment.partition(";")[0].strip() == ".." for segment in re.split(r"[/\\]", place)):
         raise ValueError('A path cannot leave the connection\'s URL by ".."')
-    if unknown := set(re.findall(r"\{\w+\}", path)) - {"{date}", "{run}"}:
-        raise ValueError(f"Unknown placeholder {min(unknown)}. A path may hold {{date}} and {{run}}")
     return path
 
 
@@ -32,7 +35,7 @@ ServicePath = Annotated[str, Field(max_length=4000), AfterValidator(_checked_pat
 
 
 def filled(path: str, context: Context) -> str:
-    return path.replace("{date}", context.business_date.isoformat()).replace("{run}", str(context.run_id))
+    return Template.parse(path).at(context).fill()
 
 
 class Paging(Options):

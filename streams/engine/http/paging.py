@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import count
+from typing import Any
 
 from httpx import URL
 
 from streams.engine import reporting
-from streams.engine.contract import StepFailure
+from streams.engine.contract import Json, StepFailure
 from streams.engine.formats.header import listed
+from streams.engine.formats.json_values import loads
 from streams.engine.http.client import Reply, Service, shown
-from streams.engine.http.document import ABSENT, Document
 from streams.engine.http.options import Paging
 
 # httpx's own reading of this header cuts an address at a semicolon, and misses `rel="next last"`.
@@ -20,15 +21,19 @@ LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
 RELATIONS = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.IGNORECASE)
 SIGN_OF_MORE = re.compile(r"(@odata\.)?(next_?(page)?_?(link|url|cursor|token)?|has_?(more|next_?(page)?))", re.I)
 PLACES_OF_SIGNS = ("", "meta", "links", "_links", "paging", "pagination", "response_metadata")
+INDEX = re.compile(r"-?[0-9]{1,9}")
+ABSENT: Any = object()
 NOTHING = (ABSENT, None, "", False)
 
 
 @dataclass
 class Page:
     reply: Reply
-    document: Document
-    records: str | None  # A JSON list as it was sent.
-    size: int
+    document: Any  # A number is the bytes that spelled it.
+    records: list[Json] | None
+
+    def at(self, path: str) -> Any:
+        return _found(self.document, path)
 
 
 class Pager:
@@ -37,7 +42,7 @@ class Pager:
         self._paging = paging or Paging(by="none")
         self._unconsidered = paging is None
 
-    def pages(self) -> Iterator[Page]:
+    def pages(self) -> Iterator[list[Json]]:
         paging = self._paging
         url = self._numbered(0) if paging.by == "page" else self._first
         asked, seen = set(), set()
@@ -46,44 +51,45 @@ class Pager:
             reply = self._service.get(url)
             if reply.status == 404 and number > 1 and paging.ends_with_404:
                 return
-            if (page := self._read(reply, number)).records is None:
+            page = self._read(reply, number)
+            if page.records is None:
                 return
             following = self._following(page, number)
-            ended = following is None or following in asked
-            digest = sha256(page.records.encode()).digest()
+            # By page number, only an empty page after the last one shows that the limit was enough.
+            if number > paging.max_pages and page.records:
+                raise self._past_the_limit(reply)
+            digest = sha256(repr(page.records).encode()).digest()
             # Under a new link or cursor the service itself says that equal records are other ones.
-            if page.size and digest in seen and (paging.by == "page" or following in asked):
+            if page.records and digest in seen and (paging.by == "page" or following in asked):
                 self._end_at_repeated(page, number)
                 return
             seen.add(digest)
-            yield page
-            if following is None or ended:
+            yield page.records
+            if following is None or following in asked:
                 return
-            if number == paging.max_pages:
-                raise self._fault(reply, f'still has more after {number:,} pages. If that is so, raise "max_pages".')
+            if number >= paging.max_pages + (paging.by == "page"):
+                raise self._past_the_limit(reply)
             url = following
 
     def _read(self, reply: Reply, number: int) -> Page:
         if reply.status == 204:
-            return Page(reply, Document("null"), None, 0)
+            return Page(reply, None, None)
         if reply.status != 200:
             past_the_end = reply.status == 404 and number > 1
             remedy = 'If that is how it ends its pages, set "ends_with_404".' if past_the_end else ""
             raise self._service.refusal(reply, remedy)
         try:
-            document = Document(reply.body.decode("utf-8-sig"))
-            records = document.value(self._records)
-            if isinstance(records, list) and set(map(type, records)) <= {dict}:
-                return Page(reply, document, document.text(self._records), len(records))
-        except RecursionError:
-            raise self._fault(reply, "answered with JSON that is nested too deeply.") from None
+            document = loads(reply.body.decode("utf-8-sig"))
         except ValueError as error:
             raise self._fault(reply, f"gave no usable JSON ({error}){self._service.quoted(reply)}") from None
+        records = _found(document, self._records)
+        if isinstance(records, list) and set(map(type, records)) <= {dict}:
+            return Page(reply, document, records)
         if records is None:
-            if number == 1 and document.value("errors") not in (*NOTHING, []):
+            if any(_found(document, key) not in (*NOTHING, [], {}, b"0") for key in ("error", "errors")):
                 raise self._fault(reply, f"reports errors{self._service.quoted(reply)}")
-            return Page(reply, document, None, 0)
-        keys = f" It has the keys {listed(list(document.root))}." if isinstance(document.root, dict) else ""
+            return Page(reply, document, None)
+        keys = f" It has the keys {listed(list(document))}." if isinstance(document, dict) else ""
         place = f'at "{self._records}"' if self._records else "as its whole reply"
         raise self._fault(reply, f'has no list of objects {place} on page {number}.{keys} Check "records".')
 
@@ -92,9 +98,10 @@ class Pager:
         if paging.more is not None and not self._says_more(page, paging.more):
             return None
         if paging.by == "page":
-            return self._numbered(number) if page.size or paging.more else None
+            return self._numbered(number) if page.records or paging.more else None
         pointer = self._pointer(page)
         if pointer not in NOTHING:
+            pointer = pointer.decode() if isinstance(pointer, bytes) else pointer
             if not isinstance(pointer, str):
                 raise self._fault(page.reply, f'has neither text nor a number at "{paging.field}". Check "field".')
             if paging.by == "cursor":
@@ -104,17 +111,17 @@ class Pager:
         doubtful = number == 1 and pointer is ABSENT and (paging.by != "none" or self._unconsidered)
         if sign := paging.more or (doubtful and _sign_of_more(page)):
             raise self._fault(page.reply, f'has more pages, going by "{sign}", but "paging" does not lead to them.')
-        if doubtful and paging.field and page.size:
+        if doubtful and paging.field and page.records:
             self._warn(f'The first page has no "{paging.field}", so it is taken for the only one.')
         return None
 
     def _pointer(self, page: Page) -> object:
         if self._paging.field:
-            return page.document.value(self._paging.field)
+            return page.at(self._paging.field)
         return (self._paging.by == "link_header" and _next_link(page.reply)) or ABSENT
 
     def _says_more(self, page: Page, path: str) -> bool:
-        if not isinstance(more := page.document.value(path), bool):
+        if not isinstance(more := page.at(path), bool):
             raise self._fault(page.reply, f'has neither true nor false at "{path}". Check "more".')
         return more
 
@@ -126,11 +133,28 @@ class Pager:
             raise self._fault(page.reply, 'gave the same records for two page numbers. Check "parameter" and "first".')
         self._warn(f"Page {number} repeats an earlier one, so it is left out and paging ends.")
 
+    def _past_the_limit(self, reply: Reply) -> StepFailure:
+        return self._fault(reply, f'has more after {self._paging.max_pages:,} pages. If that is so, raise "max_pages".')
+
     def _warn(self, message: str) -> None:
         reporting.log(message, level="warning", element=self._element)
 
     def _fault(self, reply: Reply, message: str) -> StepFailure:
         return self._service.failure(f"{shown(reply.url)} {message}")
+
+
+def _found(value: Any, path: str) -> Any:
+    """A path is keys and list positions joined by dots: `meta.next`, `data.-1.id`, `@odata.nextLink`."""
+    parts = path.split(".") if path else []
+    while parts and value is not None:
+        if isinstance(value, list) and INDEX.fullmatch(parts[0]) and -len(value) <= int(parts[0]) < len(value):
+            value, parts = value[int(parts[0])], parts[1:]
+            continue
+        keys = value if isinstance(value, dict) else ()
+        if not (taken := next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in keys), 0)):
+            return ABSENT
+        value, parts = value[".".join(parts[:taken])], parts[taken:]
+    return value
 
 
 def _next_link(reply: Reply) -> str | None:
@@ -144,7 +168,7 @@ def _sign_of_more(page: Page) -> str | None:
     if _next_link(page.reply):
         return "Link"
     for place in PLACES_OF_SIGNS:
-        if isinstance(members := page.document.value(place), dict):
+        if isinstance(members := page.at(place), dict):
             for key, value in members.items():
                 if SIGN_OF_MORE.fullmatch(key) and value not in NOTHING:
                     return f"{place}.{key}".lstrip(".")

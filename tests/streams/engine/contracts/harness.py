@@ -17,6 +17,11 @@ class Harness:
     connections = {}  # Name to `Connection`.
     keeps_empty_text = True  # False where the format cannot tell empty text from no value.
 
+    def secrets(self):
+        """The longest line of each secret, which is how it would show in a `repr`."""
+        secrets = [secret for connection in self.connections.values() for secret in connection.secrets.values()]
+        return [max(secret.splitlines(), key=len) for secret in secrets]
+
     def close(self):
         """Release what the harness holds."""
 
