@@ -29,10 +29,11 @@ def sort_out(source: str, files: Sequence[StoredFile], store: Store, state: Sour
         by_name[line.name].append(line)
     first_name = {line.digest: line.name for line in reversed(state.ledger)}
     sorting, changed = Sorting(), []
-    for file in files:
+    stamps = {(line.name, line.stamp) for line in state.ledger if line.stamp}
+    unproven = [file for file in files if (file.name, file.stamp) not in stamps]
+    store.prefetch(unproven)
+    for file in unproven:
         earlier = by_name.get(file.name, [])
-        if file.stamp and any(line.stamp == file.stamp for line in earlier):
-            continue
         path = store.fetch(file)
         seen, prefixes = _identify(file, path, {line.size for line in earlier if reuses_names})
         known = {line.digest for line in earlier}

@@ -75,6 +75,7 @@ class FileReading(LocalReading):
                 raise StepFailure(f'"{moving[0]}" is still being written. Restart once it is complete.')
         self._require(len(files), 1 if self.options.sample else max(self.source.min_files, 1), "")
         self.watched = files
+        self.store.prefetch(files)
         return [(file, self.store.fetch(file)) for file in files]
 
     def _new(self, state: SourceState) -> list[tuple[StoredFile, Path]]:

@@ -48,6 +48,9 @@ class Store(ABC):
     def remove(self, name: str) -> None:
         """Delete a published file. Safe to repeat."""
 
+    def prefetch(self, files: Sequence[StoredFile]) -> None:  # noqa: B027
+        """Told which files `fetch` is about to be asked for, a store may get several at once."""
+
     def stage_all(self, names: Sequence[str]) -> None:
         for name in names:
             self.stage(name)

@@ -6,10 +6,9 @@ bucket tells any machine how to complete it.
 """
 
 import json
-import os
 import time
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from hashlib import md5
@@ -23,11 +22,10 @@ from streams.engine.connections import S3Options, options_of
 from streams.engine.contract import Connection, Context, Json
 from streams.engine.stores.base import StoredFile
 from streams.engine.stores.remote import RemoteStore
+from streams.engine.stores.s3_client import CALLS_AT_ONCE, s3_client
 
 PART_BYTES = 8 << 20
 MOST_PARTS = 10_000  # S3's limit.
-PARALLEL_PARTS = 4
-ATTEMPTS = 3
 # Services and lifecycle rules remove unfinished uploads after a day at the soonest.
 UPLOAD_LASTS_SECONDS = 23 * 3600
 STAGE_MARK = "headrace-stage"
@@ -55,7 +53,9 @@ class S3Store(RemoteStore):
         if connection.secrets and not all(map(connection.secrets.get, ("access_key_id", "secret_access_key"))):
             raise self.failure('Give both of the secrets "access_key_id" and "secret_access_key".')
         self._errors = extras.load("botocore.exceptions", "s3")
-        self._client = _client(self._options, connection)
+        self._client = s3_client(connection, self._options)
+        # Shared by all files, which bounds the parts held in memory.
+        self._senders = ThreadPoolExecutor(CALLS_AT_ONCE)
 
     def describe(self) -> str:
         with self._doing("list the bucket"):
@@ -75,6 +75,8 @@ class S3Store(RemoteStore):
     def stat(self, name: str) -> StoredFile | None:
         with self._doing(f'look at "{name}"'):
             head = self._if_there("head_object", Key=self._key(name))
+            if head is None:  # The answer is the same for a bucket that does not exist, which a listing tells apart.
+                self._call("list_objects_v2", Prefix=self._key(name), MaxKeys=1)
         return _stored(name, head["ContentLength"], head) if head else None
 
     def download(self, file: StoredFile, copy: Path) -> None:
@@ -86,6 +88,15 @@ class S3Store(RemoteStore):
                 if _stored(file.name, reply["ContentLength"], reply).stamp != file.stamp:
                     raise self.changed(file.name)
                 copyfileobj(reply["Body"], local, 1 << 20)
+
+    def prefetch(self, files: Sequence[StoredFile]) -> None:
+        _each(self.fetch, files)
+
+    def stage_all(self, names: Sequence[str]) -> None:
+        _each(self.stage, names)
+
+    def publish_all(self, names: Sequence[str], *, overwrite: bool) -> None:
+        _each(lambda name: self.publish(name, overwrite=overwrite), names)
 
     def stage(self, name: str) -> None:
         draft, key = self.draft(name), self._key(name)
@@ -117,11 +128,13 @@ class S3Store(RemoteStore):
 
     def discard(self, folder: str) -> None:
         with self._doing(f'clear up "{folder or "."}"'):
-            for entry in list(self._listing(self._notes + self._below(folder))):
-                if entry["Key"].endswith(NOTE_ENDING):
-                    self._abandon(entry["Key"].removeprefix(self._notes).removesuffix(NOTE_ENDING))
+            notes = [
+                entry["Key"].removeprefix(self._notes) for entry in self._listing(self._notes + self._below(folder))
+            ]
+            _each(self._abandon, [note.removesuffix(NOTE_ENDING) for note in notes if note.endswith(NOTE_ENDING)])
 
     def close(self) -> None:
+        self._senders.shutdown(cancel_futures=True)
         self._client.close()
 
     def _upload_parts(self, draft: Path, key: str, upload: str) -> list[Json]:
@@ -136,8 +149,7 @@ class S3Store(RemoteStore):
             reply = self._call("upload_part", Key=key, UploadId=upload, PartNumber=number, **_checked(body))
             return {"PartNumber": number, "ETag": reply["ETag"]}
 
-        with ThreadPoolExecutor(PARALLEL_PARTS) as pool:
-            return list(pool.map(send, range(0, size or 1, step)))
+        return list(self._senders.map(send, range(0, size or 1, step)))
 
     def _still_staged(self, name: str, note: Json) -> bool:
         """False if the upload was completed. Fails if it may have been removed instead."""
@@ -224,36 +236,10 @@ class S3Store(RemoteStore):
             raise self.failure(f"Could not {action}: {error}") from None
 
 
-def _client(options: S3Options, connection: Connection) -> Any:
-    """A client that knows only what the connection gives: no AWS variable, profile or instance role."""
-    from botocore import UNSIGNED
-    from botocore.config import Config
-    from botocore.session import Session
-
-    defaults = {name: (None, None, default, cast) for name, (*_, default, cast) in Session.SESSION_VARIABLES.items()}
-    no_file = (None, None, os.devnull, None)
-    session = Session(session_vars={**defaults, "config_file": no_file, "credentials_file": no_file})
-    return session.create_client(
-        "s3",
-        region_name=options.region,
-        endpoint_url=options.endpoint,
-        verify=options.ca_file or True,
-        aws_access_key_id=connection.secrets.get("access_key_id"),
-        aws_secret_access_key=connection.secrets.get("secret_access_key"),
-        aws_session_token=connection.secrets.get("session_token"),
-        config=Config(
-            # Without keys botocore would look for the machine's own.
-            signature_version="s3v4" if connection.secrets else UNSIGNED,
-            ignore_configured_endpoint_urls=True,
-            proxies=dict.fromkeys(("http", "https"), options.proxy) if options.proxy else {},
-            connect_timeout=options.timeout_seconds,
-            read_timeout=options.timeout_seconds,
-            retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
-            # Many services refuse the newer checksums. All of them check Content-MD5.
-            request_checksum_calculation="when_required",
-            response_checksum_validation="when_required",
-        ),
-    )
+def _each(work: Callable[[Any], object], items: Sequence[Any]) -> None:
+    """Several at once, since a small file costs little but the wait for the server. Stops at the first fault."""
+    with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
+        list(pool.map(work, items))
 
 
 def _stored(name: str, size: int, entry: Json) -> StoredFile:
