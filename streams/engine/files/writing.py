@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,38 +12,26 @@ import pyarrow as pa
 from streams.engine.contract import Context, Json, Staged, StepFailure
 from streams.engine.element import Writing
 from streams.engine.files import committing
+from streams.engine.files.drafts import Draft, writer_for
 from streams.engine.files.paths import tidy
-from streams.engine.formats import choice
-from streams.engine.formats.base import Output, WriteOptions
-from streams.engine.formats.content import scratch_file
-from streams.engine.formats.names import extension, format_of, is_gzip
+from streams.engine.formats.names import is_gzip
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from streams.engine.targets.file import FileTarget
-
-SEPARATORS = {".tsv": "\t", ".psv": "|"}
 
 
 class FileWriting(Writing):
     def __init__(self, target: FileTarget, context: Context, schema: pa.Schema) -> None:
         self.target, self.context = target, context
         self.template = target.template.at(context)
-        format = target.format or format_of(target.path)
-        assert format
-        separator = target.separator or SEPARATORS.get(extension(target.path), ",")
-        options = WriteOptions(
-            context.scratch, context.time_zone, target.encoding, separator, target.decimal, target.sheet
-        )
-        self.writer = choice.writer(format, schema, options)
+        self.writer = writer_for(target, target.path, context, schema)
         self.splitter = None
         if self.template.columns:
             from streams.engine.files.splitting import Splitter
 
             self.splitter = Splitter(self.template.columns, schema, context.scratch, context.time_zone)
         self.store = committing.target_store(target, context)
-        self.current: _Draft | None = None
+        self.current: Draft | None = None
 
     def write(self, records: pa.Table) -> None:
         if records.num_rows:
@@ -76,11 +62,11 @@ class FileWriting(Writing):
         finally:
             self.store.close()
 
-    def _only_draft(self) -> _Draft:
+    def _only_draft(self) -> Draft:
         return self.current or self._start(tidy(self.template.fill()))
 
-    def _start(self, name: str) -> _Draft:
-        self.current = _Draft(self, name)
+    def _start(self, name: str) -> Draft:
+        self.current = Draft(self.writer, self.store.draft(name), name, packed=is_gzip(self.target.path))
         return self.current
 
     def _write_parts(self) -> Json:
@@ -113,26 +99,6 @@ class FileWriting(Writing):
         except OSError as error:
             name = self.current.name if self.current else self.target.path
             raise StepFailure(f'Cannot write "{name}": {error.strerror or error}.') from error
-
-
-class _Draft:
-    def __init__(self, writing: FileWriting, name: str) -> None:
-        self.name = name
-        self.path = writing.store.draft(name)
-        self.unpacked: Path = scratch_file(writing.context.scratch) if is_gzip(writing.target.path) else self.path
-        self.output: Output = writing.writer.start(self.unpacked, name)
-
-    def finish(self) -> None:
-        self.output.finish()
-        if self.unpacked != self.path:
-            # Without a name or time inside, the same records always give the same bytes.
-            with (
-                self.unpacked.open("rb") as plain,
-                self.path.open("wb") as file,
-                gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed,
-            ):
-                shutil.copyfileobj(plain, packed)
-            self.unpacked.unlink()
 
 
 def _taken(name: str, target: FileTarget) -> StepFailure:

@@ -7,10 +7,9 @@ from pydantic import Field, model_validator
 
 from streams.engine.contract import Context, Json
 from streams.engine.element import Element, Flow, Target, Writing, combined
-from streams.engine.files import committing, overlap
-from streams.engine.files.options import Encoding, FilePath, Separator
+from streams.engine.files import committing, options, overlap
 from streams.engine.files.paths import Template
-from streams.engine.formats.names import Format, format_of, unknown_format
+from streams.engine.formats.names import format_of, unknown_format
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,26 +19,18 @@ class FileTarget(Target):
     """Write a CSV, JSON Lines, JSON, Parquet or Excel file, or one for each value of some columns."""
 
     kind: Literal["file"]
-    path: FilePath = Field(
+    path: options.FilePath = Field(
         description="The file to write, such as `rated/{run}.parquet`, or `out/{date:%Y-%m}/{team}.xlsx` for one file "
         "per team. A name that ends in `.gz` is packed."
     )
     connection: str | None = Field(
         default=None, description="A folder, S3 or SFTP connection. Without one, the solution's own folder."
     )
-    format: Format | None = Field(default=None, description="Without it, the extension tells the format.")
-    encoding: Encoding = Field(
-        default="utf-8", description="Text formats only. `utf-8-sig` adds the mark by which Excel knows UTF-8."
-    )
-    separator: Separator | None = Field(
-        default=None, description="CSV only. Without it a comma, or a tab for a name that ends in `.tsv`."
-    )
-    decimal: Literal[".", ","] = Field(default=".", description="CSV only. The decimal mark.")
-    sheet: str = Field(
-        default="Records",
-        pattern=r"^[^\[\]:*?/\\'\x00-\x1f]{1,31}$",
-        description="Workbooks only. The sheet's name: at most 31 characters, and none of `[]:*?/\\'`.",
-    )
+    format: options.WrittenFormat = None
+    encoding: options.WrittenEncoding = "utf-8"
+    separator: options.WrittenSeparator = None
+    decimal: options.WrittenDecimal = "."
+    sheet: options.WrittenSheet = "Records"
 
     @model_validator(mode="after")
     def _has_a_format(self) -> Self:
