@@ -4,6 +4,7 @@ import atexit
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -81,3 +82,13 @@ def silent_port():
     """A port that accepts connections and never answers."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         yield listener.getsockname()[1]
+
+
+def server_certificate(folder: Path):
+    """A server's TLS context for 127.0.0.1, and the file by which a client can trust it."""
+    making = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out ca.pem -subj /CN=t"
+    command = [require("openssl"), *making.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "ca.pem", folder / "key.pem")
+    return tls, folder / "ca.pem"
