@@ -2,7 +2,7 @@
 
 from streams.corrections.amendments import amendments, standing
 from streams.corrections.models import Correction
-from streams.corrections.reprocessing import due_in, refuse_repeats
+from streams.corrections.reprocessing import due_in, refuse_repeats, restores
 from streams.corrections.settling import Settlement
 from streams.definitions.errors import Refused
 from streams.definitions.streams import renamed_elements
@@ -21,11 +21,11 @@ def _hand_over_corrections(turn: Turn, load: Load) -> None:
         back = {new: old for old, new in renamed_elements(work.definition, load.latest(), {}).items()}
         work.amendments = standing(load.owner, back)
         if due is not None:
-            if not due.exists():
+            if not due.exists() and not restores(turn.step):
                 # Going on would put this date's whole records over those of the later run.
                 raise StepFailure("Another run has dealt with these records meanwhile. Look at them again.")
             work.amendments += amendments(due.incremental(), back)
-            work.reprocess, work.rerun_whole = True, due.whole().exists()
+            work.reprocess, work.rerun_whole = True, restores(turn.step) or due.whole().exists()
     if work.reprocess:
         try:
             refuse_repeats(work.definition)

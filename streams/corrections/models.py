@@ -59,6 +59,7 @@ class Reprocessing(models.Model):
     owner = models.CharField(max_length=40)
     requested_by = models.CharField(max_length=200)
     later_streams = models.BooleanField()
+    restored_dates = models.JSONField(default=list)  # Further dates to run, as the others overwrite their output.
     run = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="+")  # The latest.
 
     def __str__(self) -> str:

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from decimal import Decimal
 
 from django.db import transaction
@@ -21,13 +22,14 @@ from streams.corrections.models import (
     packed,
     unpacked_layout,
 )
+from streams.corrections.outputs import dates_to_restore
 from streams.corrections.owners import Owner, owner_of
 from streams.definitions.access import Actor, enter
 from streams.definitions.errors import Invalid, Refused
 from streams.definitions.limits import check_size
 from streams.definitions.models import Role
 from streams.definitions.streams import elements_of
-from streams.engine.contract import Record
+from streams.engine.contract import Json, Record
 from streams.engine.faults import Fault, path
 from streams.runs.models import Run
 from streams.runs.trials import trial
@@ -155,7 +157,11 @@ def reprocess(entries: CorrectionQuerySet, *, by: Actor, later_streams: bool = F
     _require_elements(owner, entries)
     dates = reprocessing.dates_of(entries)
     request = Reprocessing.objects.create(
-        solution=owner.solution, owner=owner.key, requested_by=by.name, later_streams=later_streams
+        solution=owner.solution,
+        owner=owner.key,
+        requested_by=by.name,
+        later_streams=later_streams,
+        restored_dates=list(map(str, dates_to_restore(owner, reprocessing.dates_of(entries.whole())))),
     )
     count = entries.update(status=State.QUEUED, reprocessing_number=request.pk)
     run = reprocessing.launch(request, dates[0])
@@ -202,21 +208,25 @@ def _move(entries: CorrectionQuerySet, to: State, action: Change.Action, by: Act
 
 def _edits(owner: Owner, entries: CorrectionQuerySet, field: str, value: object, expression: str | None) -> list[Edit]:
     check_size({"field": field, "expression": expression})
-    edits, layouts = [], []
-    for pk, stored, layout in entries.values_list("pk", "content_json", "layout_json").iterator():
+    edits: list[Edit] = []
+    by_date: dict[date, list[tuple[Edit, Json | None]]] = {}
+    for pk, stored, layout, day in entries.values_list("pk", "content_json", "layout_json", "business_date").iterator():
         edits.append(Edit(pk, stored, fields_of(json.loads(stored)), {}))
-        layouts.append(unpacked_layout(layout))
+        by_date.setdefault(day, []).append((edits[-1], unpacked_layout(layout)))
     if lacking := sum(field not in each.fields for each in edits):
         raise Invalid.at("field", f'Selected records have no field "{field}" ({lacking:,}). Narrow the selection.')
     if expression is None:
-        values = [_as_text(value, "value")] * len(edits)
-    else:
-        if not expression.strip():
-            raise Invalid.at("expression", "Write an expression, such as `trim(account)`.")
-        with trial(owner.solution, {"time_zone": owner.definition.get("time_zone", "UTC")}) as engine:
-            values = engine.call(EVALUATE, expression, [each.fields for each in edits], engine.context, layouts)
-    for each, new in zip(edits, values, strict=True):
-        each.values = {field: new}
+        constant = {field: _as_text(value, "value")}
+        return [Edit(each.entry, each.stored, each.fields, constant) for each in edits]
+    if not expression.strip():
+        raise Invalid.at("expression", "Write an expression, such as `trim(account)`.")
+    with trial(owner.solution, {"time_zone": owner.definition.get("time_zone", "UTC")}) as engine:
+        for day, typed in by_date.items():
+            # An expression may use the business date.
+            context = replace(engine.context, business_date=day, scratch=engine.context.scratch / str(day))
+            records, layouts = [each.fields for each, _ in typed], [layout for _, layout in typed]
+            for (each, _), new in zip(typed, engine.call(EVALUATE, expression, records, context, layouts), strict=True):
+                each.values = {field: new}
     return edits
 
 

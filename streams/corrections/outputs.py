@@ -6,6 +6,7 @@ from functools import cached_property
 
 from streams.corrections.owners import Owner
 from streams.engine.contract import Json
+from streams.runs.models import Step
 
 
 class Outputs:
@@ -15,7 +16,7 @@ class Outputs:
         self.owner, self.day = owner, day
         after, before = _reached(definition, element, "from", "to"), _reached(definition, element, "to", "from")
         self.targets = [target for target in definition.get("targets", ()) if target["id"] in after]
-        self.sources = [source for source in definition.get("sources", ()) if source["id"] in before]
+        self.inputs = [each for each in _inputs(definition) if each["id"] in before or each["id"] in after]
         self._renewed = {day.isoformat(): True}
 
     @cached_property
@@ -36,14 +37,38 @@ class Outputs:
     def _renews(self, day: str) -> bool:
         if day not in self._renewed:
             # Where nothing is overwritten, a run stands for an earlier one only if it has read the same input.
-            other = date.fromisoformat(day)
-            self._renewed[day] = self._same(self.targets, other) and (
-                self._same(self.sources, other) or self.overwriting
-            )
+            days = self.day, date.fromisoformat(day)
+            same_targets = _same(self.owner, self.targets, *days)
+            self._renewed[day] = same_targets and (_same(self.owner, self.inputs, *days) or self.overwriting)
         return self._renewed[day]
 
-    def _same(self, elements: list[Json], other: date) -> bool:
-        return all(self.owner.place(element, other) == self.owner.place(element, self.day) for element in elements)
+
+def dates_to_restore(owner: Owner, reprocessed: Collection[date]) -> list[date]:
+    """The later dates whose output a whole run for these would overwrite, as with `latest.csv` beside `{date}.csv`."""
+    targets = owner.definition.get("targets", ())
+    if len(targets) < 2 or not reprocessed:
+        return []
+    steps = Step.objects.filter(stream=owner.steps()[0], audit__isnull=False, run__purpose="")
+    history = list(dict.fromkeys(steps.order_by("-pk").values_list("run__business_date", flat=True)))
+    overwriting = list(filter(owner.overwrites, targets))
+    restored: set[date] = set()
+    waiting = set(reprocessed)
+    while waiting:
+        waiting.remove(day := min(waiting))
+        for target in overwriting:
+            last = next((other for other in history if _same(owner, [target], day, other)), day)
+            if last > day and not _same(owner, _inputs(owner.definition), day, last):
+                restored.add(last)
+                waiting.add(last)
+    return sorted(restored)
+
+
+def _inputs(definition: Json) -> list[Json]:
+    return [*definition.get("sources", ()), *definition.get("processes", ())]
+
+
+def _same(owner: Owner, elements: list[Json], day: date, other: date) -> bool:
+    return all(owner.place(element, day) == owner.place(element, other) for element in elements)
 
 
 def _reached(definition: Json, start: str, near: str, far: str) -> set[str]:

@@ -1,5 +1,6 @@
 """Whose records the entries are: a stream's, or those of anything else that has a pipeline and registers here."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -14,6 +15,8 @@ from streams.engine.files.paths import Template
 from streams.runs.kinds import streams_of
 from streams.runs.models import Step
 from streams.runs.operations import plan
+
+USES_DATE = re.compile(r"\$date|\{ *date", re.IGNORECASE)
 
 # Each gives the group that a stream is in, if it knows of one.
 group_finders: list[Callable[[Stream], Job | None]] = []
@@ -45,8 +48,10 @@ class Owner(ABC):
         return any(each.overwrites() for each in check({"targets": [target]}).targets)
 
     def place(self, element: Json, day: date) -> object:
-        """Equal for two business dates if this source reads, or this target writes, the same place on both."""
-        return Template.parse(element["path"]).on(day, 0).fill(str) if element["kind"] == "file" else None
+        """Equal for two business dates if the element reads, computes or writes the same on both."""
+        if element["kind"] == "file":
+            return Template.parse(element["path"]).on(day, 0).fill(str)
+        return day if USES_DATE.search(str(element)) else None
 
     def later_streams(self) -> tuple[Job | None, list[Stream]]:
         """The group of the stream that reprocesses it, and the streams that follow there."""

@@ -33,6 +33,11 @@ def due_in(step: Step, owner: str, day: date) -> CorrectionQuerySet | None:
     return queued.filter(reprocessing_number=step.options[PURPOSE]["request"], dates__contains=day.isoformat())
 
 
+def restores(step: Step) -> bool:
+    """Whether the step writes its whole records even if no entry is due, as an earlier one has overwritten them."""
+    return bool(step.options[PURPOSE]["restores"])
+
+
 def dates_of(entries: CorrectionQuerySet) -> list[date]:
     stored = entries.order_by().values_list("dates", flat=True).distinct()
     return sorted({date.fromisoformat(day) for dates in stored for day in dates.split()})
@@ -50,8 +55,9 @@ def refuse_repeats(definition: Json) -> None:
 def launch(request: Reprocessing, day: date) -> Run:
     owner = owner_of(request.owner)
     stream, steps = owner.steps()
+    about = {"owner": owner.key, "request": request.pk, "restores": day.isoformat() in request.restored_dates}
     for step in steps:
-        step.options = {**step.options, PURPOSE: {"owner": owner.key, "request": request.pk}}
+        step.options = {**step.options, PURPOSE: about}
     job: Job = stream
     group, later = owner.later_streams() if request.later_streams else (None, [])
     if group and later:
@@ -68,7 +74,8 @@ def _go_on_or_unlock(run: Run) -> None:
     if not (request := _request_of(run)):
         return
     queued = _entries(request, State.QUEUED)
-    remaining = [day for day in dates_of(queued) if day > run.business_date]
+    days = {*dates_of(queued), *map(date.fromisoformat, request.restored_dates)}
+    remaining = sorted(day for day in days if day > run.business_date)
     if remaining and run.status == Status.SUCCEEDED:
         try:
             with transaction.atomic():
@@ -78,6 +85,8 @@ def _go_on_or_unlock(run: Run) -> None:
         else:
             note(run, f"Run {following.pk} goes on with the records of {remaining[0]}.")
             return
+    elif remaining:
+        note(run, f"Not run yet: {', '.join(map(str, remaining))}.", level="warning")
     if count := queued.update(status=State.OPEN):
         note(run, f"Records that were not delivered are open again in data correction: {count:,}.", level="warning")
 
@@ -85,9 +94,10 @@ def _go_on_or_unlock(run: Run) -> None:
 @operations.before_restart.add
 def _something_is_left(run: Run) -> Iterator[str]:
     request = _request_of(run)
-    if not request or Audit.objects.filter(step__run=run).exists():
+    day = run.business_date.isoformat()
+    if not request or day in request.restored_dates or Audit.objects.filter(step__run=run).exists():
         return
-    if not _entries(request, State.OPEN).filter(dates__contains=run.business_date.isoformat()).exists():
+    if not _entries(request, State.OPEN).filter(dates__contains=day).exists():
         yield "Its records have since been discarded, delivered or queued by another run."
 
 

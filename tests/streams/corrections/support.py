@@ -46,7 +46,7 @@ def states():
     return [(each.record.get("id"), each.status) for each in everything()]
 
 
-def mend(id, by=COMMAND_LINE, **values):
+def mend(id, /, by=COMMAND_LINE, **values):
     operations.edit(entry(id), values, by=by)
 
 

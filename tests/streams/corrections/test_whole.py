@@ -182,3 +182,18 @@ def test_a_stream_with_a_repeat_target_cannot_be_reprocessed(solution):
     succeeds(usage_stream(solution, whole(target=table), "a,1", "b,two"))
     with pytest.raises(Refused, match='"out" has `repeat`'):
         queue()
+
+
+def test_an_output_that_all_dates_share_ends_up_with_the_latest_records(solution):
+    definition = whole(source="in/{date}.csv", target="out/{date}.csv")
+    definition["targets"].append({"id": "latest", "kind": "file", "path": "latest.csv"})
+    definition["links"].append({"from": "in", "to": "latest"})
+    stream = add_stream(solution, "Usage", definition)
+    deliver(solution, "a,1", "b,two", name=MARCH)
+    deliver(solution, "c,3", name=APRIL)
+    succeeds(stream, MARCH)
+    succeeds(stream, APRIL)
+
+    mend("b", quantity="2")
+    reprocess()
+    assert (delivered(solution), delivered(solution, "latest.csv")) == (["a,1", "b,2", "c,3"], ["c,3"])
