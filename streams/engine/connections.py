@@ -18,6 +18,7 @@ from streams.engine.faults import Fault, path, validated
 from streams.engine.redaction import redact
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+OWN_HEADERS = ("host", "content-length", "transfer-encoding", "accept-encoding", "idempotency-key")
 SECRET_HEADER = re.compile(r"authorization|cookie|token|secret|password|api.?key", re.IGNORECASE)
 SECRET_PARAMETER = re.compile(r"passw|pwd|token|secret", re.IGNORECASE)
 HOST_KEY = re.compile(r"SHA256:[A-Za-z0-9+/]{43}|(ssh|ecdsa)-\S+ AAAA[A-Za-z0-9+/]+=*( .*)?")
@@ -109,6 +110,8 @@ class HttpOptions(WebOptions):
         for name in [*self.headers, *([] if self.header is None else [self.header])]:
             if not HEADER_NAME.fullmatch(name):
                 raise ValueError("A header's name has only letters, digits and hyphens")
+            if name.lower() in OWN_HEADERS:
+                raise ValueError(f'"{name}" is a header that each request sets itself')
         for name, value in self.headers.items():
             if SECRET_HEADER.search(name):
                 raise ValueError(f'"{name}" would be shown and exported. Name it in "header", with the secret "token"')

@@ -22,6 +22,7 @@ def _pattern(secrets: frozenset[str]) -> re.Pattern[str]:
     for secret in secrets:
         escaped = json.dumps(secret)[1:-1]
         forms |= {secret, secret.strip() or secret, escaped, escaped.replace("/", r"\/"), repr(secret)[1:-1]}
+        forms.add(json.dumps(secret, ensure_ascii=False)[1:-1])
         forms |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= SHORTEST_TELLING_LINE}
     # Longest first, or a secret that starts with another would be masked only in part.
     return re.compile("|".join("".join(map(_spellings, form)) for form in sorted(forms, key=len, reverse=True)))

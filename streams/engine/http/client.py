@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cache
 from threading import Thread
 from urllib.parse import unquote, urlsplit
 
@@ -75,7 +76,7 @@ class Service:
         return self._followed("GET", url, {}, b"")
 
     def post(self, url: httpx.URL, body: bytes, headers: dict[str, str]) -> Reply:
-        return self._followed("POST", url, {"Content-Type": "application/json", **headers}, body)
+        return self._followed("POST", url, headers, body)
 
     def reach(self) -> None:
         """Fail unless the service, or its proxy, takes a connection. No request is sent."""
@@ -114,9 +115,11 @@ class Service:
     def _request(self, method: str, url: httpx.URL, headers: dict[str, str], body: bytes) -> httpx.Request:
         # Not built by the client, which would add cookies, and does so whatever the port.
         merged = httpx.Headers({"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "Headrace"})
-        merged.update(headers)
+        if body:
+            merged["Content-Type"] = "application/json"
         if _origin(url) == _origin(self._base):
             merged.update(self._own_headers)
+        merged.update(headers)
         return httpx.Request(method, url, headers=merged, content=body or None)
 
     def _retried(self, request: httpx.Request) -> Reply:
@@ -198,7 +201,7 @@ class Service:
     def _new_client(self) -> httpx.Client:
         options = self._options
         try:
-            authorities = ssl.create_default_context(cafile=options.ca_file) if options.ca_file else True
+            authorities = ssl.create_default_context(cafile=options.ca_file) if options.ca_file else _usual_trust()
         except OSError as error:
             raise self.failure(f'The "ca_file" cannot be read as certificates ({error.strerror}).') from None
         return httpx.Client(verify=authorities, proxy=options.proxy, timeout=options.timeout_seconds, trust_env=False)
@@ -227,6 +230,11 @@ def shown(url: httpx.URL) -> str:
 
 def pause(seconds: float) -> None:
     time.sleep(seconds)
+
+
+@cache
+def _usual_trust() -> ssl.SSLContext:
+    return httpx.create_ssl_context(trust_env=False)
 
 
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:

@@ -5,6 +5,7 @@ import pytest
 
 from streams.engine.connections import probe
 from streams.engine.contract import Connection, StepFailure
+from streams.engine.stores import s3_client
 from tests.servers import s3
 from tests.servers.http import Answer
 from tests.servers.support import silent_port
@@ -114,8 +115,10 @@ def test_half_a_pair_of_keys_is_refused(place, engine):
 
 
 def test_a_missing_bucket_is_not_taken_for_an_empty_one(place, store_at):
-    with pytest.raises(StepFailure, match="NoSuchBucket"):
-        names(store_at(replace(place.connection(), url="s3://absent/in")))
+    store = store_at(replace(place.connection(), url="s3://absent/in"))
+    for use in (lambda: names(store), lambda: store.stat("a.csv"), lambda: store.publish("a.csv", overwrite=True)):
+        with pytest.raises(StepFailure, match="NoSuchBucket"):
+            use()
 
 
 def test_the_machines_own_aws_settings_are_never_used(api, elsewhere, engine, monkeypatch):
@@ -126,6 +129,7 @@ def test_the_machines_own_aws_settings_are_never_used(api, elsewhere, engine, mo
         monkeypatch.setenv(name, "ambient")
     monkeypatch.setenv("AWS_DEFAULTS_MODE", "auto")  # This one makes botocore ask the instance for its region.
     monkeypatch.setenv("no_proxy", "")
+    s3_client._session.cache_clear()
     probe(Connection("drop", "s3://bucket", {"endpoint": api.url}), engine.context)
     assert [request.headers["Authorization"] for request in api.requests] == [None]
     assert elsewhere.requests == []
