@@ -85,6 +85,9 @@ class FileReading(LocalReading):
                 reporting.log(
                     f'"{file.name}" has only just changed, and waits for a later run.', element=self.source.id
                 )
+            elif not file.size:
+                # It may be an upload that has only just begun, so the ledger is not to know it.
+                reporting.log(f'"{file.name}" is empty, and is left for now.', element=self.source.id)
             else:
                 settled.append(file)
         sorting = ledger.sort_out(self.source.id, settled, self.store, state, self.source.reuses_names)
@@ -116,7 +119,11 @@ class FileReading(LocalReading):
     def _reader(self, name: str, path: Path) -> Reader:
         if not (format := self.source.format or format_of(name)):
             raise StepFailure(unknown_format(name))
-        return choice.reader(format, path, name, self.options)
+        reader = choice.reader(format, path, name, self.options)
+        if reader.blank and self.source.read == "all":
+            # Taken for a file of no records, it would empty every target.
+            raise StepFailure(f'"{name}" is empty, as a failed export leaves it. Have it sent again, or remove it.')
+        return reader
 
     @contextmanager
     def _blaming_changes(self) -> Iterator[None]:

@@ -45,6 +45,7 @@ class Reader(ABC):
     """One file. It holds nothing open between calls, since a run may have thousands."""
 
     schema: pa.Schema  # Declared columns appear under their declared names.
+    blank = False  # The file has not even a header or an empty list.
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         self.path, self.name, self.options = path, name, options

@@ -42,6 +42,7 @@ class CsvReader(Reader):
         if not (self.parser and self.parser.layout.serves(head)):
             layout = find_layout(head + next(blocks, b""), name, options)
             self.parser = options.shared["csv"] = _Parser(layout, options) if layout else None
+        self.blank = not self.parser
         self.schema = self.parser.schema if self.parser else text_schema(list(options.columns))
 
     def pieces(self) -> Iterator[Piece]:

@@ -117,6 +117,7 @@ class JsonReader(_JsonRecords):
 
     def _top_level(self) -> Iterator[tuple[Any, int]]:
         text = _Text(self, content.LONGEST_RECORD_BYTES)
+        self.blank = not text.peek()
         if not text.take("["):
             while text.peek():
                 value, line = text.value()
@@ -142,7 +143,8 @@ class JsonReader(_JsonRecords):
 
     def _at_path(self, path: str) -> Iterator[tuple[Any, int]]:
         text = _Text(self, LARGEST_DOCUMENT_BYTES)
-        if not text.peek():
+        self.blank = not text.peek()
+        if self.blank:
             return
         value, _ = text.value()
         if text.peek():

@@ -28,6 +28,7 @@ class WorkbookReader(SpooledReader):
                 sheet = self._sheet(book)
         except CalamineError as error:
             raise StepFailure(f'"{self.name}" cannot be read as a workbook: {error}. Save it again.') from error
+        self.blank = not (sheet and sheet.start)
         if sheet:
             yield from self._pieces(sheet)
 
@@ -36,12 +37,12 @@ class WorkbookReader(SpooledReader):
         if wanted := self.options.sheet:
             for sheet in sheets:
                 if sheet.name.strip().casefold() == wanted.strip().casefold():
-                    return book.get_sheet_by_name(sheet.name)
+                    return book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             names = header.listed([sheet.name for sheet in sheets])
             raise StepFailure(f'"{self.name}" has no sheet "{wanted}", only {names}. Mend the source\'s `sheet`.')
         best, most, complete = None, -1, []
         for name in [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if head := _head(_rows(sheet)):
                 held = max(header.held(row, self.options.columns) for row in head)
                 if held == len(self.options.columns):
@@ -115,6 +116,6 @@ def _number(cell: float) -> str:
     if cell.is_integer() and abs(cell) < 2**53:
         return str(int(cell))
     # Excel shows 15 digits, and so hides that 100.10 + 200.20 is 300.29999999999995.
-    text = f"{cell:.15g}"
+    text = f"{cell:.15G}"
     # Written in full, a longer number would pass its made-up last digits off as exact.
-    return format(Decimal(text), "f") if "e-" in text else text
+    return format(Decimal(text), "f") if "E-" in text else text

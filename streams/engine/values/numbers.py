@@ -14,7 +14,7 @@ _NEUTRAL_SEPARATORS = " \u00a0\u202f'\u2019"
 _ANY_FRACTION = "[0-9]+"
 _THOUSAND_OR_FRACTION = r"[^0-9.]*[1-9][0-9]{0,2}\.[0-9]{3}[^0-9]*"
 # A spreadsheet shows a long number like this, and saves only the digits that it shows.
-_SHORTENED = r"-?[0-9](?:[.,][0-9]{1,5})?E\+[0-9]{2}"
+_SHORTENED = r"-?[0-9](?:(?:[.,][0-9]{1,5})?E\+(?:0[6-9]|1[0-4])|(?:[.,][0-9]{1,14})?E\+(?:1[5-9]|[2-9][0-9]))"
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,20 @@ def test_no_matching_file_fails_only_where_one_is_needed(engine):
         read(engine, "in/*.csv", min_files=2)
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.json"])
+def test_d4_an_empty_file_does_not_empty_the_target(engine, name):
+    engine.write(name, "")
+    with pytest.raises(StepFailure, match="is empty, as a failed export leaves it"):
+        engine.run(chain(name))
+
+
+def test_d1_an_upload_that_is_still_empty_is_read_once_it_has_content(engine):
+    engine.write("in/a.csv", "")
+    assert load(engine) == []
+    engine.write("in/a.csv", "n\n1\n")
+    assert load(engine) == ["1"]
+
+
 def test_a_fresh_file_waits_until_it_has_settled(engine):
     path = engine.write("in/a.csv", "n\n1\n")
     assert load(engine, settle_seconds=60) == []

@@ -123,7 +123,7 @@ def test_a_separator_that_is_in_doubt_must_be_given(engine):
 
 @pytest.mark.parametrize("text", ["", "\n \n", "id,unit_price,name", "\ufeff"])
 def test_a_file_without_records_gives_none(engine, text):
-    table = read(engine, "a.csv", text, columns=DECLARED).table
+    table = read(engine, "a.csv", text, columns=DECLARED, read="new").table
     assert (table.num_rows, table.column_names) == (0, list(DECLARED))
 
 

@@ -14,7 +14,7 @@ from tests.streams.engine.formats.support import read, typed, visible, workbook,
 
 
 def cells(file):
-    return CalamineWorkbook.from_object(file).get_sheet_by_index(0).to_python()
+    return CalamineWorkbook.from_object(file).get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
 def test_v6_a_mixed_column_keeps_every_value_as_excel_shows_it(engine):
@@ -22,6 +22,11 @@ def test_v6_a_mixed_column_keeps_every_value_as_excel_shows_it(engine):
     result = read(engine, "a.xlsx", workbook([["n", "id"], *enumerate(values)]))
     expected = [None, *map(str, range(2_000)), "A-17", "300.3", "0.00001", "true", "00420"]
     assert result.table["id"].to_pylist() == expected
+
+
+def test_an_id_that_excel_has_cut_to_15_digits_does_not_pass_as_exact(engine):
+    content = workbook([["id"], [1234567890123456], [12345678901234567890.0]])
+    assert typed(engine, "a.xlsx", content, columns={"id": "decimal(20,0)"}) == [(1234567890123456,), (None,)]
 
 
 def test_a_table_is_found_below_titles_and_its_lines_are_the_sheets_rows(engine):

@@ -53,6 +53,7 @@ def test_v2_a_decimal_keeps_every_digit_or_is_rejected():
         "1e-3": "number does not fit",
         "1234567890123456789": "number too large",
         "1.23457E+11": "shortened number",
+        "1.23450E+03": Decimal("1234.5"),
         "NaN": "not a number",
         "50¢": "not a number",
     }
