@@ -46,7 +46,7 @@ class Database(ABC):
     longest_name: ClassVar[int] = 1_000  # In bytes.
     stores_infinity: ClassVar[bool] = False
     enforces_types: ClassVar[bool] = True
-    insert_into: ClassVar[str] = "INSERT INTO"
+    on_conflict: ClassVar[str] = ""  # Follows INSERT and UPDATE.
 
     driver_error: type[Exception]
     session: Any
@@ -166,7 +166,7 @@ class Database(ABC):
     def update(self, table: str, stage: str, columns: Sequence[str], matching: str) -> None:
         """Set these columns of the rows `t` from the rows `s` that match them."""
         changes = ", ".join(f"{self.quote(name)} = s.{self.quote(name)}" for name in columns)
-        self.execute(f"UPDATE {table} AS t SET {changes} FROM {stage} AS s WHERE {matching}")
+        self.execute(f"UPDATE{self.on_conflict} {table} AS t SET {changes} FROM {stage} AS s WHERE {matching}")
 
     def new_stage(self, name: TableName) -> str:
         """The SQL name under which to create a staging table."""

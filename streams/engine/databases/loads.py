@@ -145,10 +145,9 @@ class Load:
     def _apply(self, database: Database, table: Table, stage: str, condition: str) -> None:
         target, names = database.table(table.name), [column.name for column in self.columns]
         stamped = self._stamped(self.stamps_in(table))
+        columns = database.names([*names, *stamped])
         values = ", ".join([database.names(names, "s"), *map(str, stamped.values())])
-        insert = (
-            f"{database.insert_into} {target} ({database.names([*names, *stamped])}) SELECT {values} FROM {stage} s"
-        )
+        insert = f"INSERT{database.on_conflict} INTO {target} ({columns}) SELECT {values} FROM {stage} s"
         if self.mode == "replace":
             # Unlike TRUNCATE, this lets readers see the old rows until the commit.
             database.execute(f"DELETE FROM {target} WHERE {condition}")

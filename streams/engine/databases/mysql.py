@@ -128,7 +128,7 @@ class Mysql(Database):
         return "`" + name.replace("`", "``") + "`"
 
     def text(self, value: str) -> str:
-        return str(self.session.escape_string(value)).join("''")
+        return str(self.session.escape(value))
 
     def describe(self, name: TableName) -> Table | None:
         schema, table = self.text(name.schema) if name.schema else "database()", self.text(name.name)
@@ -149,7 +149,8 @@ class Mysql(Database):
         )
         fields = (
             "column_name, data_type, column_type, character_maximum_length, numeric_precision, "
-            "coalesce(numeric_scale, datetime_precision), is_nullable = 'YES', column_default IS NOT NULL OR extra <> ''"
+            "coalesce(numeric_scale, datetime_precision), is_nullable = 'YES', "
+            "column_default IS NOT NULL OR extra <> ''"
         )
         engine = found[0][0]
         return Table(
@@ -245,8 +246,8 @@ def _column(name: str, base: str, declared: str, *details: str | None) -> Column
     length, digits, scale, nullable, has_default = (None if detail is None else int(detail) for detail in details)
     kind = KINDS_BY_NAME.get(base, "other")
     size = {"text": length, "binary": length, "decimal": digits, "float": 4 if base == "float" else 8}.get(kind)
-    if base in ("bit", "year"):
-        kind = "integer"
+    if kind == "integer" or base in ("bit", "year"):
+        kind, scale = "integer", None
     return Column(
         name, kind, declared, INTEGER_BYTES.get(base, size), scale, bool(nullable), bool(has_default), base == "char"
     )

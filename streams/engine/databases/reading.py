@@ -157,6 +157,8 @@ class SqlReading(Reading):
             if len(records):
                 yield Batch(records, self.origin, first)
                 first += len(records)
+        # A target may need the locks that this session holds.
+        self.close()
 
     def _new(self, progress: Progress, fetched: list[Sequence[Any]]) -> pa.Array:
         cursor = self.identifying[0]
@@ -184,13 +186,10 @@ class SqlReading(Reading):
         texts = fetched_as_text(values)
         if wanted != pa.string():
             return self._cast(texts, wanted, column)
+        declared = self.source.columns.get(self.schema.names[position], "text")
         # The source's decimal mark is for numbers that are stored as text.
-        number = column.kind in ("decimal", "float") and self.source.columns.get(self.schema.names[position], "text")
-        return (
-            pc.replace_substring(texts, ".", ",")
-            if self.source.decimal == "," and number not in (False, "text")
-            else texts
-        )
+        number = column.kind in ("decimal", "float") and declared != "text"
+        return pc.replace_substring(texts, ".", ",") if self.source.decimal == "," and number else texts
 
     def _cast(self, texts: pa.Array, wanted: pa.DataType, column: Column) -> pa.Array:
         with suppress(ValueError):
@@ -204,7 +203,7 @@ class SqlReading(Reading):
                 texts = half
         raise StepFailure(
             f'The column "{column.name}" of the {self._what()} holds "{str(texts[0])[:80]}", which does not fit its '
-            'type. Declare the column under "columns": as text to keep such values, or with a type to reject their rows.'
+            'type. Declare it under "columns": as text to keep such values, or with a type to reject their rows.'
         )
 
     def batches(self) -> Iterator[Batch]:

@@ -55,7 +55,7 @@ class Sqlite(Database):
     }
     quoted_parts = r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/"""
     # A table's own ON CONFLICT clause could otherwise drop or replace rows without a word.
-    insert_into = "INSERT OR ABORT INTO"
+    on_conflict = " OR ABORT"
     enforces_types = False
     driver_error = sqlite3.Error
 

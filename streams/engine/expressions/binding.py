@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 from streams.engine.duck import quote
 from streams.engine.expressions.numbers import INTEGER_DIGITS, Type
-from streams.engine.expressions.syntax import BadSql, Node, ask, call, constant, walk
+from streams.engine.expressions.syntax import BadSql, Node, ask, call, constant, expression_text, walk
 
 Columns = Mapping[str, str]  # Name to DuckDB type.
 
@@ -50,6 +50,18 @@ def marked(value: Node, mark: int) -> Node:
     return {"class": "CASE", "type": "CASE_EXPR", "case_checks": [check | {"then_expr": null}], "else_expr": value}
 
 
+def is_constant(value: Node) -> bool:
+    return all(
+        node.get("class") not in ("COLUMN_REF", "SUBQUERY", "STAR", "WINDOW", "POSITIONAL_REFERENCE")
+        for node in walk(value)
+    )
+
+
+def constant_type(value: Node) -> frozenset[Type]:
+    """DuckDB computes `60 * 60` while binding, mark and all, so such a part is bound by itself."""
+    return frozenset(examine(f"SELECT {expression_text(marked(value, -1))}", []).types[-1])
+
+
 def stand_in(columns: Columns) -> str:
     """A query with these columns."""
     return "SELECT " + (", ".join(f"CAST(NULL AS {kind}) AS {quote(name)}" for name, kind in columns.items()) or "1")
@@ -77,7 +89,7 @@ def _mark_of(node: Node) -> int | None:
     while part.get("children"):
         part = part["children"][0]
     text = part.get("value", {}).get("value")
-    found = isinstance(text, str) and re.fullmatch(f"{MARK}([0-9]{{1,9}})", text)
+    found = isinstance(text, str) and re.fullmatch(f"{MARK}(-?[0-9]{{1,9}})", text)
     return int(found[1]) if found else None
 
 

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from streams.engine.expressions.binding import Findings, Marks, Unbound, marked
+from streams.engine.expressions.binding import Findings, Marks, Unbound, constant_type, is_constant, marked
 from streams.engine.expressions.numbers import MOST_DIGITS, Ratio, Type, written_number, written_type
 from streams.engine.expressions.syntax import (
     DEEPEST,
+    TOO_INTRICATE,
     BadSql,
     Node,
     arguments,
@@ -73,7 +74,9 @@ class Part:
 
     node: Node
     types: frozenset[Type]  # Empty until it has been bound.
-    written: bool  # A constant.
+    # Its decimal places come from constants alone, as in `0.5 * seconds`. Then, whether one of them is a fraction.
+    written: bool = False
+    written_fraction: bool = False
 
     @property
     def type(self) -> Type:
@@ -86,7 +89,7 @@ class Part:
     @property
     def may_be_money(self) -> bool:
         """True for 0.07, but not for the 60.0 with which people ask for a fraction."""
-        return self.is_decimal or (self.written and Fraction(written_number(self.node) or 0).denominator > 1)
+        return self.is_decimal or self.written_fraction
 
 
 def settle(tree: Node, examine: Callable[[Node], Findings]) -> Node:
@@ -106,7 +109,7 @@ def _settle(tree: Node, examine: Callable[[Node], Findings], marks: Marks) -> No
             break
         findings, previous = examine(trial), trial
     else:
-        raise BadSql("This is too intricate to compute exactly. Split it into several steps.")
+        raise BadSql(TOO_INTRICATE)
     final = Rewriter(marks, findings, marking=False).rewrite(tree)
     for before, after in findings.squeezed:
         raise BadSql(
@@ -125,6 +128,7 @@ class Rewriter:
         self.marking = marking
         self.scope = 0
         self.whole_quotients: set[int] = set()
+        self.written_sums: dict[int, bool] = {}  # Arithmetic that counts as `Part.written`, and its `written_fraction`.
 
     def rewrite(self, value: Any, rounding: Rounding | None = None) -> Any:
         if isinstance(value, list):
@@ -162,11 +166,15 @@ class Rewriter:
     def _part(self, node: Node, rounding: Rounding | None = None, *, always_mark: bool = False) -> Part:
         written = node["class"] == "CONSTANT"
         if written and not (always_mark and written_number(node)):
-            return Part(node, frozenset({written_type(node)}), written)
+            fraction = Fraction(written_number(node) or 0).denominator > 1
+            return Part(node, frozenset({written_type(node)}), written, fraction)
         mark = self.marks.of(node, (self.scope, rounding))
         result = self.rewrite(node, rounding)
         types = frozenset(self.findings.types.get(mark, ()))
-        return Part(marked(result, mark) if self.marking else result, types, written)
+        if not types and not always_mark and is_constant(node):
+            types = constant_type(result)
+        result = marked(result, mark) if self.marking else result
+        return Part(result, types, id(node) in self.written_sums, self.written_sums.get(id(node), False))
 
     def _call(self, node: Node, values: list[Node]) -> Node:
         """The call with new arguments, and with its FILTER, ORDER BY and OVER rewritten."""
@@ -243,6 +251,8 @@ class Rewriter:
             wide = cast(lower, f"DECIMAL({MOST_DIGITS},{first.scale})")
             return call("*", call("-", wide, upper), constant("NUMERIC", "0.5"))
         self._refuse_mixing(node, parts)
+        if not any(part.is_decimal for part in parts):
+            self.written_sums[id(node)] = any(part.written_fraction for part in parts)
         if len(parts) == 2 and first.is_exact and last.is_exact and "DECIMAL" in (first.name, last.name):
             if name in ("//", "%", "mod"):
                 return _whole_division(name, parts)
@@ -281,8 +291,9 @@ class Rewriter:
 
     def _are_exact(self, node: Node, parts: dict[int, Part]) -> bool:
         self._refuse_mixing(node, list(parts.values()))
-        if any(part.is_decimal and len(part.types) > 1 for part in parts.values()):
-            self._refuse(node, "{} stands for columns of several types. Write it out for each, within round().")
+        unsure = any(len(part.types) != 1 for part in parts.values())
+        if unsure and any(part.is_decimal for part in parts.values()):
+            self._refuse(node, "{} has no single type. Write it out for each column, within round().")
         quoted = any(part.node.get("literal", {}).get("kind") == "STRING" for part in parts.values())
         if quoted and any(part.is_decimal for part in parts.values()):
             self._refuse(node, "{} has a number in quotes, which would be read as a float. Leave the quotes out.")

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 
 Node = dict[str, Any]
 
-DEEPEST = 100
+# DuckDB reads back no tree that is much deeper.
+DEEPEST = 60
 MOST_GENERATED_NODES = 500_000
-TOO_DEEP = f"This is nested more than {DEEPEST} levels deep. Split it into several steps."
+TOO_DEEP = f"This is nested more than {DEEPEST} levels deep, as a long chain of operators is. Split it up."
+TOO_INTRICATE = "This is too intricate to compute exactly. Split it into several steps."
 _lock = threading.RLock()
 
 
@@ -85,8 +87,13 @@ def selecting(expression: Node) -> Node:
 def query_text(query: Node) -> str:
     # A generated tree uses some of its branches twice, so its text can double with each level.
     if next(islice(walk(query), MOST_GENERATED_NODES, None), None) is not None:
-        raise BadSql("This is too intricate to compute exactly. Split it into several steps.")
-    return ask("json_deserialize_sql", json.dumps({"error": False, "statements": [{"node": query}]}))
+        raise BadSql(TOO_INTRICATE)
+    import duckdb
+
+    try:
+        return ask("json_deserialize_sql", json.dumps({"error": False, "statements": [{"node": query}]}))
+    except duckdb.SerializationException:
+        raise BadSql(TOO_INTRICATE) from None
 
 
 def expression_text(expression: Node) -> str:
