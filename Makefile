@@ -35,7 +35,8 @@ bench: install .venv-bench/installed
 	$(BIN)/pytest -o python_files='bench_*.py' -o python_functions='bench_*' $(or $(ARGS),tests/benchmarks)
 
 soak: install
-	$(BIN)/pytest -s -o python_files='soak_*.py' -o python_functions='soak_*' $(or $(ARGS),tests/faults)
+	HEADRACE_TEST_DATABASE=postgresql \
+		$(BIN)/pytest -s -o python_files='soak_*.py' -o python_functions='soak_*' $(or $(ARGS),tests/faults)
 
 lock:
 	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \

@@ -18,7 +18,7 @@ class Chore:
 chores = [
     Chore(firing.fire_due_slots, 1),
     Chore(firing.rearm_forgotten_timers, 30),
-    Chore(recovery.Lookout().look, 2),
+    Chore(recovery.Lookout().look, 1),
     Chore(recovery.forget_gone_workers, 60),
     Chore(stages.settle_due, 1),
     Chore(stages.remove_stray_scratch, 3600),

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -26,7 +27,7 @@ from streams.engine.reporting import Note
 from streams.runs.disks import this_disk
 from streams.runs.kinds import step_kinds
 from streams.runs.models import Run, Stage, Status, Step
-from streams.runs.processes.children import Engine
+from streams.runs.processes.children import ChildDied, Engine
 from streams.runs.transitions import move_step
 from streams.runs.turn import storable
 
@@ -70,7 +71,11 @@ def commit(
         )
     try:
         context = context or context_of(stage)
-        engine.call(step_kinds[stage.type].commit, stage.definition, context, stage.plans, tick=tick, hear=hear)
+        call = partial(engine.call, step_kinds[stage.type].commit, stage.definition, context, stage.plans)
+        try:
+            call(tick=tick, hear=hear)
+        except ChildDied:
+            call(tick=tick, hear=hear)
     except StepFailure as failure:
         # Another process may have completed it, and cleared away what this one was using.
         if _note_failure(stage, failure, context):
