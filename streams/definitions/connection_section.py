@@ -1,5 +1,6 @@
 """The `connections` section of the export document."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
@@ -13,11 +14,14 @@ from streams.engine.faults import Fault
 
 KEYS = ("url", "options", "secrets")
 
+# Each gives further definitions that a stream cannot run without.
+needed_by: list[Callable[[Stream], Any]] = []
+
 
 def export_connections(solution: Solution, only: Stream | None) -> list[Json]:
     connections = Connection.objects.filter(solution=solution)
     if only:
-        connections = connections.filter(name__in=names_in(only.definition))
+        connections = connections.filter(name__in=names_in([only.definition, *(of(only) for of in needed_by)]))
     return by_name([as_entry(connection) for connection in connections])
 
 

@@ -82,6 +82,8 @@ def _entries(place: str, part: Any) -> Iterator[tuple[tuple[str, str], Any]]:
     elif isinstance(part, list):
         for entry in part:
             yield (place, entry["name"] if isinstance(entry, dict) else entry), entry
+    elif "." in place:
+        yield (place, part), part
 
 
 def _differences(before: dict[tuple[str, str], Json], after: dict[tuple[str, str], Json]) -> Iterator[Change]:

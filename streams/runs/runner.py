@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from uuid import uuid4
 
 from django.db import DatabaseError, InterfaceError, connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from streams.definitions.models import DEFAULT_RETRY_DELAY_SECONDS, Stream
@@ -164,6 +164,8 @@ class Runner:
         rivals = Q(stream=stream) | Q(exclusive=exclusive) if exclusive else Q(stream=stream)
         if rival := Step.objects.filter(rivals, status=Status.RUNNING).values_list("name", "run").order_by()[:1]:
             return self._wait(stream, now + LOOK_AGAIN, f'Waiting for "{rival[0][0]}" to finish in run {rival[0][1]}.')
+        if exclusive and (begun := _between_its_steps(exclusive, run)):
+            return self._wait(stream, now + LOOK_AGAIN, f'Waiting for "{begun.stream}" to finish in run {begun.run_id}.')
         return False
 
     def _wait(self, stream: Stream, until: datetime | None, why: str) -> bool:
@@ -184,6 +186,13 @@ class Runner:
         exclusive = step_kinds[stream.type].exclusive(stream)
         move_step(run, step, Status.RUNNING, attempt=run.attempt, version=stream.version, exclusive=exclusive)
         return Turn(self.ownership, step, stream)
+
+
+def _between_its_steps(exclusive: str, run: Run) -> Step | None:
+    """A step of another run's exclusive stream that has more to come, such as a retry, and so still has its turn."""
+    others = Run.objects.live().exclude(pk=run.pk)
+    to_come = Step.objects.filter(run=OuterRef("run"), stream=OuterRef("stream"), status=Status.PENDING)
+    return Step.objects.filter(Exists(to_come), run__in=others, exclusive=exclusive, attempt=F("run__attempt")).first()
 
 
 def _done_alone(run: Run, step: Step) -> bool:

@@ -68,8 +68,10 @@ class Staging:
         self.loads.append(load)
         return load.outcome
 
-    def commit(self, plans: Json) -> None:
+    def commit(self, plans: Json, further: Outcome | None = None) -> None:
+        """`further` has the accounts of work that was done outside any load."""
         turn, stage = self.turn, self.stage
+        outcomes = [(load.label, load.outcome) for load in self.loads] + ([("", further)] if further else [])
         with turn.ownership.locked() as run:
             if run.status == Status.STOPPING:
                 raise StopRequested
@@ -79,8 +81,8 @@ class Staging:
                 memory.keep(load.owner, run, load.work.definition, load.outcome, load.renames)
                 intending.apply(turn, load)
                 _announce_missing_files(turn, load)
-            _audit(turn, self.loads)
-            stage.state, stage.plans, stage.counts = Stage.State.INTENDED, plans, _counts(self.loads)
+            _audit(turn, outcomes)
+            stage.state, stage.plans, stage.counts = Stage.State.INTENDED, plans, _counts(outcomes)
             stage.save(update_fields=["state", "plans", "counts"])
         stages.commit(stage, turn.ownership.engine, self.context, tick=_patiently(turn), hear=turn.hear)
 
@@ -152,15 +154,15 @@ def _announce_missing_files(turn: Turn, load: Load) -> None:
             note(turn.run, about, kind=Event.NO_FILE, level="warning", step=turn.step, element=source, announce=True)
 
 
-def _audit(turn: Turn, loads: Sequence[Load]) -> None:
+def _audit(turn: Turn, outcomes: Sequence[tuple[str, Outcome]]) -> None:
     audit = Audit(step=turn.step, tallies=[], read={}, written={})
-    for load in loads:
-        prefix, outcome = f"{load.label}: " if load.label else "", load.outcome
+    for label, outcome in outcomes:
+        prefix = f"{label}: " if label else ""
         audit.tallies += [{"element": prefix + name, **asdict(tally)} for name, tally in outcome.tallies.items()]
         audit.read |= {prefix + name: receipt.files for name, receipt in outcome.receipts.items()}
         audit.written |= {prefix + name: staged.outputs for name, staged in outcome.staged.items()}
     audit.save(force_insert=True)
 
 
-def _counts(loads: Sequence[Load]) -> dict[str, int]:
-    return {name: sum(load.outcome.counts.get(name, 0) for load in loads) for name in ("read", "rejected", "written")}
+def _counts(outcomes: Sequence[tuple[str, Outcome]]) -> dict[str, int]:
+    return {name: sum(each.counts.get(name, 0) for _, each in outcomes) for name in ("read", "rejected", "written")}
