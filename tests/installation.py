@@ -91,9 +91,13 @@ class Installation:
         return worker
 
     def healthy(self):
-        with suppress(OSError), urllib.request.urlopen(f"{self.url}/healthz", timeout=10):
-            return True
+        with suppress(OSError):
+            return bool(self.get("/healthz"))
         return False
+
+    def get(self, path):
+        with urllib.request.urlopen(self.url + path, timeout=30) as reply:
+            return reply.read().decode()
 
     def kill(self, process):
         """As a power cut would: the process and all below it, with no chance to clear up."""
