@@ -23,9 +23,9 @@ class Recipient:
     user_number: int | None = None
 
 
-def viewers(solution_id: int) -> QuerySet[User]:
-    """The staff who may see the solution."""
-    members = Member.objects.filter(solution=solution_id)
+def viewers(*solution_ids: int) -> QuerySet[User]:
+    """The staff who may see the solution, or one of several."""
+    members = Member.objects.filter(solution__in=solution_ids)
     in_group = User.objects.filter(groups__in=members.values("group"))
     allowed = Q(is_superuser=True) | Q(pk__in=members.values("user")) | Q(pk__in=in_group.values("pk"))
     return User.objects.filter(allowed, is_active=True, is_staff=True)

@@ -3,7 +3,7 @@
 from notifications import announcing, delivery, folding, outbox, overdue
 from streams.runs.chores import Chore, chores
 
-chores += [
+CHORES = [
     Chore(announcing.announce, 1),
     Chore(folding.tell_counts, 5),
     Chore(overdue.remind, 10),
@@ -11,3 +11,9 @@ chores += [
     Chore(delivery.send_posts, 1),
     Chore(outbox.prune, 3600),
 ]
+chores.extend(CHORES)
+
+
+def do_all_once() -> None:
+    for chore in CHORES:
+        chore.do()

@@ -61,7 +61,7 @@ def about_run(run: Run, kind: str, text: str, *, at: datetime, attempt: int, ste
         ("Time", moment(at)),
         ("Schedule", schedule_state(run.job_id)),
     ]
-    return Notice(headline, shortened(text), [fact for fact in facts if fact[1]], f"/admin/runs/run/{run.pk}/change/")
+    return Notice(headline, shortened(text), [fact for fact in facts if fact[1]], f"/admin/runs/run/{run.pk}/")
 
 
 def schedule_state(job_id: int | None) -> str:

@@ -120,7 +120,7 @@ def send_test(group: NotificationGroup, *, by: Actor) -> list[Message]:
         if not recipients:
             raise Refused(f'"{group}" reaches nobody. Give it an address, a webhook, or a user who has an address.')
         text = f'{by.name} sent this to check that the notification group "{group}" reaches you.'
-        notice = Notice(f'Test of "{group}"', text, path=f"/admin/notifications/notificationgroup/{group.pk}/change/")
+        notice = Notice(f'Test of "{group}"', text, path=f"/admin/notifications/notificationgroup/{group.pk}/")
         numbers = [outbox.post(recipient, notice).pk for recipient in recipients]
         by.record("sent a test to", group, group.solution_id)
     messages = Message.objects.filter(pk__in=numbers)

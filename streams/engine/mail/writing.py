@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MEGABYTE = 1_000_000
 # They enter the database in one transaction.
 MOST_MEGABYTES_IN_ALL = 100
+LONGEST_QUOTED_VALUE = 500
 
 
 class MailWriting(Writing):
@@ -105,13 +106,17 @@ class MailWriting(Writing):
                 f"Its attachments are larger than {MOST_MEGABYTES_IN_ALL} MB in all, which is the limit. "
                 "Send fewer records, or write them with a file target."
             )
+
+        def quoted(column: str) -> str:
+            return values[column][:LONGEST_QUOTED_VALUE]
+
         return {
             "file": draft.path.name,
             "name": draft.name,
             "records": self.records,
             "to": values[self.target.address_column].split(", ") if self.target.address_column else [],
-            "subject": self.subject.fill(values),
-            "body": self.body.fill(values),
+            "subject": self.subject.fill(quoted),
+            "body": self.body.fill(quoted),
         }
 
     def _checked_size(self, draft: Draft) -> int:
