@@ -1,0 +1,1 @@
+"""What a publish does in the engine process. No Django import."""

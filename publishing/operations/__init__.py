@@ -1,0 +1,1 @@
+"""What people and programs do with publishing. Admin, REST and the import all call these."""

@@ -1,0 +1,51 @@
+"""Turns the rows of sources, levels and grains into what the engine needs."""
+
+from itertools import zip_longest
+
+from publishing.engine.contract import Axis, GrainPlan, LevelPlan, Loading, Script
+from publishing.models import Grain, Level, Source
+from publishing.outline import Outline
+
+
+def loading_of(source: Source, step_id: int) -> Loading:
+    options = source.definition
+    return Loading(
+        source.name, step_id, source.mode, tuple(options.get("key", ())), options.get("repeated_keys", "fail")
+    )
+
+
+def script_of(source: Source, step_id: int, outline: Outline) -> Script:
+    reads = sorted(outline.tables[pk].name for pk in outline.needs[source.pk])
+    return Script(source.name, loading_of(source, step_id), source.definition["script"], reads)
+
+
+def level_of(level: Level, outline: Outline) -> LevelPlan:
+    key, parent = level.definition["key"], outline.parent(level)
+    parent_key = level.definition.get("parent_key", [])
+    # Two sources that both have an `id` do not mean the same by it.
+    if parent and not parent_key and (parent.source_id == level.source_id or parent.definition["key"] != key):
+        parent_key = parent.definition["key"]
+    source, attributes = outline.sources[level.source_id], level.definition.get("attributes", [])
+    return LevelPlan(level.name, source.name, key, attributes, parent.name if parent else "", parent_key)
+
+
+def grain_of(grain: Grain, outline: Outline) -> GrainPlan:
+    given = {axis.level_id: axis.key for axis in outline.axes[grain.pk]}
+    axes = [
+        Axis([level_of(level, outline) for level in levels], _ways(levels, given))
+        for levels in map(outline.down_from, outline.axes[grain.pk])
+    ]
+    return GrainPlan(grain.name, outline.sources[grain.source_id].name, axes, grain.definition["measures"])
+
+
+def _ways(levels: list[Level], given: dict[int, list[str]]) -> list[tuple[int, list[str]]]:
+    """What the user has named comes first, as a source's own `id` is seldom the `id` of a level."""
+    for depth, level in enumerate(levels):
+        if key := given.get(level.pk):
+            return [(depth, key)]
+    ways = []
+    for depth, (level, below) in enumerate(zip_longest(levels, levels[1:])):
+        if below and "parent_key" in below.definition:
+            ways.append((depth, below.definition["parent_key"]))
+        ways.append((depth, level.definition["key"]))
+    return ways
