@@ -27,6 +27,7 @@ class Marks:
 
     by_last_name: bool
     numbers: dict[tuple[Hashable, str], int] = field(default_factory=dict)
+    constant_types: dict[Hashable, frozenset[Type]] = field(default_factory=dict)
 
     def of(self, node: Node, setting: Hashable) -> int:
         text = json.dumps(node).lower()
@@ -37,6 +38,7 @@ class Marks:
 
 @dataclass
 class Findings:
+    bound: bool = False
     # By mark. A part has several types if it is repeated for several columns, as with COLUMNS(...).
     types: dict[int, set[Type]] = field(default_factory=lambda: defaultdict(set))
     # Decimals that DuckDB would round unasked, to fit them into one type with others.
@@ -71,7 +73,7 @@ def examine(query: str, known_columns: list[str]) -> Findings:
     plan = json.loads(ask("json_serialize_plan", query, ", skip_null := true, skip_default := true, optimize := false"))
     if plan["error"]:
         raise Unbound(_binder_message(plan, known_columns))
-    findings = Findings()
+    findings = Findings(bound=True)
     for node in walk(plan):
         if (mark := _mark_of(node)) is not None:
             findings.types[mark].add(_type_of(node))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from streams.engine.expressions.syntax import (
     constant,
     expression_text,
     query_text,
+    replaced,
     walk,
     workbench,
 )
@@ -107,7 +107,7 @@ def _with_date(tree: Node, context: Context) -> Node:
             return node
         return day | {"alias": node["alias"]} if "alias" in node else dict(day)
 
-    return json.loads(json.dumps(tree), object_hook=filled)
+    return replaced(tree, filled)
 
 
 def _shown(sql: str) -> str:

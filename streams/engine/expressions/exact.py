@@ -6,10 +6,12 @@ type. The mending depends on types, and changes them, so `settle` rewrites and b
 
 from __future__ import annotations
 
+import json
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from streams.engine.expressions.binding import Findings, Marks, Unbound, constant_type, is_constant, marked
@@ -26,6 +28,7 @@ from streams.engine.expressions.syntax import (
     expression_text,
     function_name,
     renamed,
+    replaced,
     unnamed,
     with_arguments,
 )
@@ -126,7 +129,7 @@ class Rewriter:
         self.marks = marks
         self.findings = findings
         self.marking = marking
-        self.scope = 0
+        self.select: Node = {}
         self.whole_quotients: set[int] = set()
         self.written_sums: dict[int, bool] = {}  # Arithmetic that counts as `Part.written`, and its `written_fraction`.
 
@@ -138,11 +141,11 @@ class Rewriter:
         if "class" in value:
             result = self._expression(value, rounding)
             return result | {"alias": value["alias"]} if "alias" in value else result
-        outer = self.scope
+        outer = self.select
         if value.get("type") == "SELECT_NODE":
-            self.scope = id(value)
+            self.select = value
         result = {key: self.rewrite(child) for key, child in value.items()}
-        self.scope = outer
+        self.select = outer
         return result
 
     def _expression(self, node: Node, rounding: Rounding | None) -> Node:
@@ -168,13 +171,26 @@ class Rewriter:
         if written and not (always_mark and written_number(node)):
             fraction = Fraction(written_number(node) or 0).denominator > 1
             return Part(node, frozenset({written_type(node)}), written, fraction)
-        mark = self.marks.of(node, (self.scope, rounding))
+        mark = self.marks.of(node, (id(self.select) if self.select else 0, rounding))
         result = self.rewrite(node, rounding)
         types = frozenset(self.findings.types.get(mark, ()))
-        if not types and not always_mark and is_constant(node):
-            types = constant_type(result)
+        if not types and self.findings.bound and not always_mark:
+            types = self._type_if_constant(node, rounding)
         result = marked(result, mark) if self.marking else result
         return Part(result, types, id(node) in self.written_sums, self.written_sums.get(id(node), False))
+
+    def _type_if_constant(self, node: Node, rounding: Rounding | None) -> frozenset[Type]:
+        """Also through names that the SELECT gives, as in `SELECT 0.19 AS vat, net * vat`."""
+        for item in reversed(self.select.get("select_list", ())):
+            if alias := item.get("alias", "").lower():
+                node = replaced(node, partial(_spelt_out, alias, unnamed(item)))
+        if not is_constant(node):
+            return frozenset()
+        key = json.dumps(node), rounding
+        if key not in self.marks.constant_types:
+            alone = Rewriter(self.marks, Findings(bound=True), marking=True).rewrite(node, rounding)
+            self.marks.constant_types[key] = constant_type(alone)
+        return self.marks.constant_types[key]
 
     def _call(self, node: Node, values: list[Node]) -> Node:
         """The call with new arguments, and with its FILTER, ORDER BY and OVER rewritten."""
@@ -319,6 +335,10 @@ class Rewriter:
         aggregate = unnamed(self._call(node, [summed]))
         total = Ratio(unit) * Ratio.of(renamed(aggregate, "sum"), scale)
         return total if name == "sum" else total / Ratio.of(renamed(aggregate, "count"), 0)
+
+
+def _spelt_out(alias: str, value: Node, node: Node) -> Node:
+    return value if [name.lower() for name in node.get("column_names", ())] == [alias] else node
 
 
 def _divides(node: Node) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import islice
@@ -114,6 +114,11 @@ def walk(tree: Node) -> Iterator[Node]:
             pending.extend(value.values())
         elif isinstance(value, list):
             pending.extend(value)
+
+
+def replaced(tree: Node, change: Callable[[Node], Node]) -> Node:
+    """A copy of a tree, with each object changed, the inner ones first."""
+    return json.loads(json.dumps(tree), object_hook=change)
 
 
 def function_name(node: Node) -> str:

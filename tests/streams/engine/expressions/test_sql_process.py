@@ -40,6 +40,7 @@ def run(engine):
             "select plan, sum(amount), $date as day from usage join plans using (n) group by all",
             [("gold", "0.07", "2026-11-30")],
         ),
+        ("select 0.01 as price, round(450 * n * price / 60, 2) from plans", [("0.01", "0.08")]),
         ("select n from usage;", [("2",), ("1",), ("1",)]),
         ("with a as (select round(amount / 3, 4) as x from usage) select round(max(x) / 7, 5) from a", [("0.00239",)]),
         (
