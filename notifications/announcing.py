@@ -1,9 +1,10 @@
 """Turns the events that runs record into messages."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
-from django.db import transaction
+from django.db import DatabaseError, InterfaceError, transaction
 from django.db.models import F
 
 from notifications import notices
@@ -13,6 +14,8 @@ from notifications.models import Kind, Outage
 from streams.definitions.access import SERVICE, enter
 from streams.definitions.models import Role
 from streams.runs.models import Event, Step
+
+logger = logging.getLogger(__name__)
 
 # Short transactions, as every run waits for SQLite's single writer.
 BATCH = 25
@@ -27,9 +30,19 @@ def announce() -> None:
             events = list(waiting.filter(run__solution=solution_id).select_related("run__solution", "step")[:BATCH])
             audience = Audience(solution_id)
             for event in events:
-                for recipient, news in _news_of(event, audience):
-                    tell(recipient, news)
+                _announce(event, audience)
             Event.objects.filter(pk__in=[event.pk for event in events]).update(unannounced=False)
+
+
+def _announce(event: Event, audience: Audience) -> None:
+    try:
+        for recipient, news in _news_of(event, audience):
+            tell(recipient, news)
+    except (DatabaseError, InterfaceError):
+        raise
+    except Exception:
+        # Tried again, it would stand in front of every later failure for good.
+        logger.exception("Event %s of run %s could not be announced", event.pk, event.run_id)
 
 
 def _news_of(event: Event, audience: Audience) -> Iterator[tuple[Recipient, News]]:
@@ -45,7 +58,7 @@ def _news_of(event: Event, audience: Audience) -> Iterator[tuple[Recipient, News
 
 def _failure(event: Event, jobs: set[int | None], audience: Audience) -> Iterator[tuple[Recipient, News]]:
     run = event.run
-    for job in jobs:
+    for job in filter(None, jobs):
         outage, _ = Outage.objects.get_or_create(job_id=job, purpose=run.purpose, defaults={"since": event.at})
         Outage.objects.filter(pk=outage.pk).update(failures=F("failures") + 1)
     holds = run.events.filter(kind=Kind.HELD, attempt=event.attempt).exists()

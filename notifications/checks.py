@@ -93,7 +93,7 @@ def _kind(name: str) -> str:
 
 def _webhook(url: object) -> str | None:
     if url is None or url == "":
-        return url  # type: ignore[return-value]
+        return url
     if isinstance(url, str) and _is_web_address(url.strip()):
         return url.strip()
     raise ValueError(f"A webhook is an https:// or http:// URL of at most {LONGEST_URL:,} characters.")

@@ -33,7 +33,7 @@ def letter(message: Message) -> bytes:
     mail = MIMEMultipart("alternative", _subparts=[_text("plain", text), _text("html", html)])
     if message.attachment:
         mail = MIMEMultipart("mixed", _subparts=[mail, _attached(message.attachment)])
-    mail["Subject"] = _subject(message.subject)
+    mail["Subject"] = _subject(message.subject)  # type: ignore[assignment]
     mail["From"] = formataddr((one_line(parseaddr(settings.DEFAULT_FROM_EMAIL)[0]), sender()))
     mail["To"] = message.address
     mail["Date"] = format_datetime(message.created_at)
@@ -45,7 +45,7 @@ def letter(message: Message) -> bytes:
 def _subject(text: str) -> Header:
     # Text that looks like an encoded word is itself encoded, or the reader's program would decode it.
     plain = text.isascii() and "=?" not in text
-    return Header(text, "us-ascii" if plain else "utf-8", header_name="Subject")  # type: ignore[return-value]
+    return Header(text, "us-ascii" if plain else "utf-8", header_name="Subject")
 
 
 def _text(form: str, text: str) -> MIMEBase:

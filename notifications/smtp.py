@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.mail.utils import DNS_NAME
 
 from notifications import letters
-from notifications.delivery import Rejected, Undelivered, Unreachable
+from notifications.delivery import LEASE, Rejected, Undelivered, Unreachable
 from notifications.models import Message
 from streams.engine.redaction import redact
 
@@ -66,6 +66,7 @@ class Session:
         except ValueError as error:
             raise Unreachable(f"HEADRACE_MAIL_FROM cannot be used: {error}") from None
         self.client: smtplib.SMTP | None = None
+        self.time_limit: float = settings.EMAIL_TIMEOUT
 
     def __enter__(self) -> Self:
         self._connected()
@@ -80,6 +81,7 @@ class Session:
     def send(self, message: Message) -> None:
         client, letter = self._connected(), letters.letter(message)
         try:
+            self._allow_time_for(client, len(letter))
             client.sendmail(self.sender, [message.address], letter)
         except smtplib.SMTPRecipientsRefused as error:
             raise self._refusal("the address", *error.recipients[message.address]) from None
@@ -88,24 +90,30 @@ class Session:
             if error.smtp_code == 552:
                 raise self._refusal("the mail", error.smtp_code, error.smtp_error) from None
             self._hang_up()
-            raise Undelivered(self._about(f"refused the sender {self.sender}", error)) from None
+            raise Undelivered(self._about(f"refused the sender {self.sender} (HEADRACE_MAIL_FROM)", error)) from None
         except smtplib.SMTPDataError as error:
             raise self._refusal("the mail", error.smtp_code, error.smtp_error) from None
         except OSError as error:
             self._hang_up()
             raise Undelivered(self._about("broke off", error)) from None
 
+    def _allow_time_for(self, client: smtplib.SMTP, size: int) -> None:
+        """A large mail takes longer to send and to scan. Giving up on one that arrives would send it twice."""
+        self.time_limit = min(settings.EMAIL_TIMEOUT * (1 + size // 1_000_000), LEASE.total_seconds() / 3)
+        if client.sock:
+            client.sock.settimeout(self.time_limit)
+
     def _connected(self) -> smtplib.SMTP:
         if self.client and self.client.sock:
             return self.client
-        server = self.server
+        server, self.time_limit = self.server, settings.EMAIL_TIMEOUT
         address = (server.host, server.port, str(DNS_NAME))
         try:
             if server.starts_encrypted:
                 context = ssl.create_default_context()
-                self.client = smtplib.SMTP_SSL(*address, timeout=settings.EMAIL_TIMEOUT, context=context)
+                self.client = smtplib.SMTP_SSL(*address, timeout=self.time_limit, context=context)
             else:
-                self.client = smtplib.SMTP(*address, timeout=settings.EMAIL_TIMEOUT)
+                self.client = smtplib.SMTP(*address, timeout=self.time_limit)
             if server.needs_starttls:
                 self.client.starttls(context=ssl.create_default_context())
             if server.user:
@@ -134,7 +142,7 @@ class Session:
             answer = error.smtp_error
             cause = f"{error.smtp_code} {answer.decode(errors='replace') if isinstance(answer, bytes) else answer}"
         elif "timed out" in cause:
-            cause = f"no answer within {settings.EMAIL_TIMEOUT} s"
+            cause = f"no answer within {self.time_limit:g} s"
         # A server may repeat what it was sent, and a login is sent in base64.
         sent = (server.password, f"\0{server.user}\0{server.password}") if server.password else ()
         cause = redact(cause, [server.password, *(b64encode(text.encode()).decode() for text in sent)])

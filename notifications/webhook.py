@@ -23,7 +23,7 @@ def send(message: Message) -> None:
     url = unseal(message.group.sealed_webhook)
     if url is None:
         raise Unreachable("The webhook was stored under another secret key. Bring that key back, or enter it again.")
-    request = {"json": payload(url, message), "headers": {"Idempotency-Key": message.key.hex}}
+    request: Json = {"json": payload(url, message), "headers": {"Idempotency-Key": message.key.hex}}
     try:
         with httpx.stream("POST", url, **request, timeout=settings.EMAIL_TIMEOUT, follow_redirects=False) as answer:
             status = answer.status_code

@@ -11,6 +11,7 @@ from django.db.models import Count, Min, Q
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from notifications import operations
 from notifications.models import NO_SERVER, Message
@@ -18,8 +19,9 @@ from notifications.notices import Notice
 from streams.definitions.access import Actor
 from streams.definitions.admin.base import ScopedAdmin
 from streams.definitions.admin.pages import list_url
-from streams.definitions.admin.registry import Card, Control, Page, add, needs_a_person
+from streams.definitions.admin.registry import Card, Control, Page, Panel, add, needs_a_person
 from streams.definitions.admin.widgets import NOTHING, badge, moment, when
+from streams.runs.models import Run
 
 State = Message.State
 LOOKS: dict[str, str] = {
@@ -78,6 +80,15 @@ def download(request: HttpRequest, message: Message) -> FileResponse:
     return FileResponse(content, as_attachment=True, filename=name, content_type="application/octet-stream")
 
 
+def messages_of_run(request: HttpRequest, run: Run) -> str:
+    counts = Message.objects.filter(run=run).values_list("state").annotate(Count("pk")).order_by("state")
+    badges = [
+        badge(LOOKS[state], f"{count:,} {state}", list_url(Message, run__id__exact=run.pk, state__exact=state))
+        for state, count in counts
+    ]
+    return SafeString(f'<h2>Messages</h2><div class="card buttons">{"".join(badges)}</div>' if badges else "")
+
+
 @needs_a_person(order=60)
 def cannot_leave(actor: Actor) -> Iterator[Card]:
     unsent = actor.scope(Message.objects.all())
@@ -108,6 +119,7 @@ def _card(oldest: Message, count: int) -> Card:
     )
 
 
+add(Run, Panel(messages_of_run, order=70))
 add(
     Message,
     Control(

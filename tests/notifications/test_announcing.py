@@ -245,3 +245,13 @@ def test_a_job_that_nobody_would_hear_fail_says_so(nightly, member):
     assert why_unheard(nightly) == 'Nobody would hear if "Nightly" failed at "Collect", "Invoice".'
     operations.save_group(deaf, name="Ops", emails=["ops@example.com"], by=COMMAND_LINE)
     assert why_unheard(nightly) == ""
+
+
+def test_an_event_that_cannot_be_worded_is_logged_and_holds_up_no_other(nightly, smtp, caplog):
+    listen(nightly, "failed")
+    damaged = run_to_end(nightly)
+    damaged.steps.update(trouble={"rejects": [{}]})
+    ends(nightly, "failed")
+    do_all_once()
+    assert smtp.subjects() == ['[Billing] "Nightly" failed']
+    assert f"of run {damaged.pk} could not be announced" in caplog.text

@@ -117,6 +117,7 @@ def test_send_test_shows_the_results_and_each_mails_link_leads_to_a_page(nightly
     run = ends(nightly, "failed")
     do_all_once()
     assert [urlsplit(mail.text.split()[-1]).path for mail in smtp.mails] == [url_of(group), url_of(run)]
+    assert "1 sent</a>" in text_of(editor.get(url_of(run)))
 
 
 def test_mail_domains_are_edited_on_the_solution(solution, editor):

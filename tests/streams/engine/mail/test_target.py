@@ -42,9 +42,8 @@ def mails(engine):
 
 
 def first_sheet(content):
-    return (
-        CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False).get_sheet_by_index(0).to_python()
-    )
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    return book.get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
 READERS = {
