@@ -117,7 +117,8 @@ def _perform(workshop: Workshop, task: Task, built: Built) -> None:
 
 def _account(workshop: Workshop, built: Built, task: Task, written: int) -> None:
     accounts = built.accounts
-    accounts.tallies[task.table] = Tally(sum(workshop.tables[name].rows for name in task.inputs), written)
+    entered = sum(workshop.tables[name].rows for name in task.inputs)
+    accounts.tallies[task.table] = Tally(entered, written, summarises=True)
     accounts.staged[task.table] = Staged({}, [task.table])
     accounts.counts["written"] = accounts.counts.get("written", 0) + written
 

@@ -163,6 +163,7 @@ class Tally:
     filtered: int = 0
     duplicates: int = 0
     rejected: int = 0
+    summarises: bool = field(default=False, compare=False)  # It makes new records, and so is the exception.
 
 
 @dataclass

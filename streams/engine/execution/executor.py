@@ -70,6 +70,8 @@ class Executor:
 
     def outcome(self) -> Outcome:
         tallies = self.accounts.tallies
+        for name, element in self.pipeline.elements.items():
+            tallies[name].summarises = is_query(element) or isinstance(element, SummaryProcess)
         sources = {source.id: tallies[source.id].entered for source in self.pipeline.sources}
         read = sum(count for name, count in sources.items() if name in self.routes.delivering)
         self.limits.check_all(read, sum(sources.values()) - read)
