@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from streams.engine.duck import literal
 from streams.engine.values.options import decimal_digits, duck_type
@@ -98,10 +99,12 @@ def _readable(value: str, mark: str | None) -> bool:
     return bool(re.fullmatch(f"{_dressed(mark, _ANY_FRACTION)}|{_scientific(mark)}", value))
 
 
+@cache
 def _scientific(mark: str | None, power_digits: int = 3) -> str:
     return f" *[-+]?[0-9]+(?:{re.escape(mark or '.')}[0-9]+)?[eE][-+]?[0-9]{{1,{power_digits}}} *"
 
 
+@cache
 def _dressed(mark: str | None, fraction: str) -> str:
     """A number with any of thousands separators, a currency, and a sign before, after or as brackets."""
     point = re.escape(mark or ".")
