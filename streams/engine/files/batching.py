@@ -3,15 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 
 import pyarrow as pa
 
 from streams.engine.contract import Receipt
 from streams.engine.element import Batch, Reading
 from streams.engine.files.union import Union
-from streams.engine.formats.base import Reader, ReadOptions
-
-AHEAD_BYTES = 4 << 20
+from streams.engine.formats.base import Piece, Reader, ReadOptions
 
 
 class LocalReading(Reading):
@@ -26,19 +25,11 @@ class LocalReading(Reading):
 
     def batches(self) -> Iterator[Batch]:
         """The next few megabytes are parsed on another core while the caller works on these."""
-        batches = self._batches()
-
-        def some() -> list[Batch]:
-            taken, size = [], 0
-            while size < AHEAD_BYTES and (batch := next(batches, None)):
-                taken.append(batch)
-                size += batch.records.get_total_buffer_size() + 1024 * (1 + len(batch.malformed))
-            return taken
-
-        coming = self.ahead.submit(some)
-        while taken := coming.result():
-            coming = self.ahead.submit(some)
-            yield from taken
+        lots = self._lots()
+        coming = self.ahead.submit(next, lots, None)
+        while lot := coming.result():
+            coming = self.ahead.submit(next, lots, None)
+            yield from lot
 
     def lines(self, origin: str, positions: Sequence[int]) -> Sequence[int]:
         firsts, lines = self.line_index[origin]
@@ -55,12 +46,13 @@ class LocalReading(Reading):
     def close(self) -> None:
         self.ahead.shutdown(cancel_futures=True)
 
-    def _batches(self) -> Iterator[Batch]:
-        for reader in self.readers:
-            first = 0
-            firsts, lines = self.line_index[reader.name] = [], []
-            for piece in reader.pieces():
-                firsts.append(first)
-                lines.append(piece.lines)
-                yield Batch(self.union.conform(piece.records, reader), reader.name, first, piece.malformed)
-                first += piece.records.num_rows
+    def _lots(self) -> Iterator[list[Batch]]:
+        for kind, readers in groupby(self.readers, lambda reader: type(reader)):
+            for lot in kind.lots(readers):
+                yield [self._batch(reader, piece) for reader, piece in lot]
+
+    def _batch(self, reader: Reader, piece: Piece) -> Batch:
+        firsts, lines = self.line_index.setdefault(reader.name, ([0], []))
+        lines.append(piece.lines)
+        firsts.append(firsts[-1] + piece.records.num_rows)
+        return Batch(self.union.conform(piece.records, reader), reader.name, firsts[-2], piece.malformed)

@@ -130,7 +130,7 @@ class FileReading(LocalReading):
         """A file that is still arriving looks damaged, and the true cause is the more useful one."""
         try:
             yield
-        except StepFailure:
+        except (StepFailure, FileNotFoundError):
             self._check_unchanged()
             raise
 

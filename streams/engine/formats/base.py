@@ -1,10 +1,10 @@
 """What every format's reader and writer is given, and what it owes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -53,6 +53,11 @@ class Reader(ABC):
     @abstractmethod
     def pieces(self) -> Iterator[Piece]:
         """A piece may lack some of the schema's columns."""
+
+    @classmethod
+    def lots(cls, readers: Iterable[Self]) -> Iterator[list[tuple[Self, Piece]]]:
+        """The pieces of several files, in order. A lot is what was parsed in one go."""
+        return ([(reader, piece)] for reader in readers for piece in reader.pieces())
 
 
 @dataclass(frozen=True)

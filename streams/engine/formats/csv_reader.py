@@ -4,10 +4,12 @@ Arrow parses every line that is one plain record, which is nearly all of them. I
 stray quote swallows the rows after it), so those are set aside and looked at one by one.
 """
 
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
+from itertools import accumulate, chain, groupby, islice
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,9 +30,12 @@ from streams.engine.formats.base import (
 from streams.engine.formats.csv_layout import Layout, find_layout
 from streams.engine.formats.csv_syntax import Cells, fits, misfit, split_line, stray_quote, syntax_of
 from streams.engine.formats.header import filled
+from streams.engine.formats.names import is_gzip
 from streams.engine.values.conversion import PADDING
 
 HEAD_BYTES = 256 << 10
+SMALL_BYTES = 64 << 10
+SMALL_FILES_AT_ONCE = 128
 
 
 class CsvReader(Reader):
@@ -42,6 +47,7 @@ class CsvReader(Reader):
         if not (self.parser and self.parser.layout.serves(head)):
             layout = find_layout(head + next(blocks, b""), name, options)
             self.parser = options.shared["csv"] = _Parser(layout, options) if layout else None
+        self.small = not is_gzip(name) and path.stat().st_size <= SMALL_BYTES
         self.blank = not self.parser
         self.schema = self.parser.schema if self.parser else text_schema(list(options.columns))
 
@@ -59,9 +65,21 @@ class CsvReader(Reader):
                 line += lines
                 yield piece
 
+    @classmethod
+    def lots(cls, readers: Iterable[Self]) -> Iterator[list[tuple[Self, Piece]]]:
+        """Starting Arrow's parser costs as much as a thousand lines, so small files of one layout share a start."""
+        for parser, alike in groupby(readers, lambda reader: reader.small and reader.parser):
+            while some := list(islice(alike, SMALL_FILES_AT_ONCE)):
+                pieces = parser.parse_each([reader._body(parser) for reader in some]) if parser else None
+                yield from [list(zip(some, pieces, strict=True))] if pieces else super().lots(some)
+
     @staticmethod
     def split(raw: str, layout: Json, options: ReadOptions) -> Record | Malformed:
         return split_line(raw, layout)
+
+    def _body(self, parser: "_Parser") -> bytes:
+        text = b"".join(content.utf8_chunks(self.path, self.name, self.options.encoding))
+        return text[len(parser.layout.head) :].rstrip(b"\r\n") + b"\n"
 
     def _check_empty(self) -> None:
         if any(block.strip(b" \r\n,;\t|") for block in content.blocks(self.path, self.name, self.options.encoding)):
@@ -102,15 +120,31 @@ class _Parser:
 
     def parse(self, text: bytes, place: _Place) -> tuple[Piece, int, bytes]:
         """The records, how many lines they took, and the start of a record that goes on in the next block."""
-        if b'"' not in text or _matching([text], self.syntax.plain_text())[0].as_py():
-            try:
-                cells = self._cells(pa.py_buffer(text))
-            except pa.ArrowInvalid:
-                pass
-            else:
-                if not self._misplaced(cells):
-                    return self._piece(cells, place.line), cells.num_rows, b""
-        return self._parse_closely(text, place)
+        if (cells := self._plain_cells(text)) is None:
+            return self._parse_closely(text, place)
+        return self._piece(cells, place.line), cells.num_rows, b""
+
+    def parse_each(self, bodies: list[bytes]) -> list[Piece] | None:
+        """A piece for each file's body, unless some line needs a close look."""
+        counts = [body.count(b"\n") for body in bodies]
+        cells = self._plain_cells(b"".join(bodies))
+        if cells is None or cells.num_rows != sum(counts):
+            return None
+        line = len(self.layout.head.splitlines()) + 1
+        spans = list(zip(accumulate(counts, initial=0), counts, strict=False))
+        whole = self._piece(cells, line).records
+        if whole.num_rows < cells.num_rows:
+            return [self._piece(cells.slice(*span), line) for span in spans]
+        return [Piece(whole.slice(*span), line) for span in spans]
+
+    def _plain_cells(self, text: bytes) -> pa.Table | None:
+        if b'"' in text and not _matching([text], self.syntax.plain_text())[0].as_py():
+            return None
+        try:
+            cells = self._cells(pa.py_buffer(text))
+        except pa.ArrowInvalid:
+            return None
+        return None if self._misplaced(cells) else cells
 
     def _parse_closely(self, text: bytes, place: _Place) -> tuple[Piece, int, bytes]:
         lines = text.splitlines(keepends=True)
@@ -178,6 +212,9 @@ class _Parser:
         """A row for every line, empty ones included."""
         if not text.size:
             return text_schema(self.positions).empty_table()
+        if text[:3].to_pybytes() == BOM_UTF8:
+            # Arrow drops one such mark, and would then see other cells than the grammar did.
+            text = pa.py_buffer(BOM_UTF8 + text.to_pybytes())
         reading = csv.ReadOptions(column_names=self.positions, use_threads=False, block_size=text.size + 1)
         table = csv.read_csv(pa.BufferReader(text), reading, self.parsing, self.converting)
         return pa.table([_trimmed(column) for column in table.columns], self.positions)

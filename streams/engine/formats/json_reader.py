@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -21,9 +22,10 @@ from streams.engine.formats.spool import SpooledReader
 # Python's objects take many times the room of their text.
 BLOCK_BYTES = 4 << 20
 PIECE_RECORDS = 10_000
-FEWEST_LINES_FOR_A_SHAPE = 200
+FEWEST_LINES_FOR_A_SHAPE = 50
 LARGEST_DOCUMENT_BYTES = 64 << 20
 _SPACE = re.compile(r"[ \t\r\n]*")
+_BEFORE_OBJECT = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=\{)")
 _LAYOUT = {"format": "jsonl"}
 
 
@@ -126,6 +128,7 @@ class JsonReader(_JsonRecords):
             return
         while not text.take("]"):
             yield text.value()
+            yield from text.following_objects()
             if not text.take(",") and text.peek() != "]":
                 raise text.failure("a comma or the closing bracket is missing")
         if text.peek():
@@ -200,6 +203,17 @@ class _Text:
                 line = self.line
                 self._move(end)
                 return value, line
+
+    def following_objects(self) -> Iterator[tuple[Any, int]]:
+        """The quick way on through a list. It stops before anything out of the ordinary."""
+        text, counted = self.text, self.at
+        with suppress(ValueError, RecursionError):
+            while gap := _BEFORE_OBJECT.match(text, self.at):
+                value, self.at = json_values.DECODER.raw_decode(text, start := gap.end())
+                self.line += text.count("\n", counted, start)
+                counted = start
+                yield value, self.line
+        self.line += text.count("\n", counted, self.at)
 
     def failure(self, cause: str) -> StepFailure:
         return StepFailure(f'"{self.name}", line {self.line:,} cannot be read as JSON: {cause}.')

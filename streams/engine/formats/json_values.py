@@ -9,6 +9,8 @@ import pyarrow as pa
 
 DEEPEST = 100
 TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
+_FLAT = frozenset({str, bytes, type(None)})
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -39,10 +41,9 @@ def flattened(value: Any) -> dict[str, str | bytes | None]:
     """A record whose lists and objects have become JSON text. Raises ValueError."""
     if not isinstance(value, dict):
         raise ValueError("it is not an object")
-    for key, entry in value.items():
-        if not (entry is None or isinstance(entry, str | bytes)):
-            value[key] = _dumped(entry, 2)
-    return value
+    if _FLAT.issuperset(map(type, value.values())):
+        return value
+    return {key: entry if type(entry) in _FLAT else _dumped(entry, 2) for key, entry in value.items()}
 
 
 def table_of(records: Sequence[dict[str, Any]], comma_keys: Sequence[str] = ()) -> pa.Table:
@@ -63,7 +64,7 @@ def _dumped(value: Any, depth: int) -> str:
     if isinstance(value, bytes):
         return value.decode()
     if not isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
+        return _quoted(value) if isinstance(value, str) else {True: "true", False: "false", None: "null"}[value]
     if depth > DEEPEST:
         raise ValueError(TOO_DEEP)
     if isinstance(value, list):

@@ -35,9 +35,9 @@ class WorkbookReader(SpooledReader):
     def _sheet(self, book: CalamineWorkbook) -> CalamineSheet | None:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if wanted := self.options.sheet:
-            for sheet in sheets:
-                if sheet.name.strip().casefold() == wanted.strip().casefold():
-                    return book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            for name in [sheet.name for sheet in sheets]:
+                if name.strip().casefold() == wanted.strip().casefold():
+                    return book.get_sheet_by_name(name, load_merged_cells=False)
             names = header.listed([sheet.name for sheet in sheets])
             raise StepFailure(f'"{self.name}" has no sheet "{wanted}", only {names}. Mend the source\'s `sheet`.')
         best, most, complete = None, -1, []

@@ -18,7 +18,8 @@ _CLOCK = f"({_SMALL}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]{{1,6}})?)0*)? ?([a
 _OFFSET = " ?(z|utc|gmt)?(?:([-+])([01][0-9])(?::?([0-5][0-9]))?)?"
 _MOMENT = f"^{GAP}(?:({_YEAR_FIRST})|({_COMPACT})|({_YEAR_LAST})|({_NAMED}))(?:(?:t|,? +){_CLOCK}{_OFFSET})?{GAP}$"
 _PARTS = ["iso", "compact", "short", "named", "hh", "mm", "ss", "half", "utc", "sign", "zone_hh", "zone_mm"]
-_ISO_DATE = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+# Early and late years take the longer way, which checks that an offset does not lead out of the calendar.
+_ISO_DATE = "[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _ISO_TIME = "[T ](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(?:[.][0-9]{1,6})?"
 _TWO_DIGIT_YEAR = f"(?:{_SMALL}[-/. ](?:{_SMALL}|{_MONTH_NAME})[-/. ]|{_MONTH_NAME} {_SMALL},? )[0-9]{{2}}(?: .*)?"
 
@@ -32,16 +33,13 @@ class Moments:
     def sql(self, text: str) -> str:
         parts = f"regexp_extract(lower({text}), {literal(_MOMENT)}, {literal(_PARTS)})"
         whole = self._date() if self.column_type == "date" else self._timestamp()
-        any_form = f"list_transform([{parts}], lambda m: {whole})[1]"
+        any_form = _in_calendar(f"list_transform([{parts}], lambda m: {whole})[1]")
         if self.column_type == "date":
             return f"CASE WHEN {matches(text, _ISO_DATE)} THEN TRY_CAST({text} AS DATE) ELSE {any_form} END"
-        # The commonest form is told without a regular expression, which would cost twice as much as reading it.
-        this_century = f"{text} >= '200' AND {text} LIKE '20__-%'"
-        common = f"CASE WHEN {this_century} THEN try_strptime({text}, '%Y-%m-%d %H:%M:%S') END"
         iso = f"CASE WHEN {matches(text, _ISO_DATE + _ISO_TIME)} THEN TRY_CAST({text} AS TIMESTAMP)"
         zoned = matches(text, f"{_ISO_DATE}{_ISO_TIME}(?:Z|[-+][01][0-9]:[0-5][0-9])")
         local = f"timezone({literal(self.time_zone)}, TRY_CAST({text} AS TIMESTAMPTZ))"
-        return f"coalesce({common}, {iso} WHEN {zoned} THEN {local} ELSE {any_form} END)"
+        return f"{iso} WHEN {zoned} THEN {local} ELSE {any_form} END"
 
     def explain(self, value: str) -> tuple[str, str]:
         """A short cause, and what to say after the value."""
@@ -89,6 +87,11 @@ class Moments:
         local = f"timezone({literal(self.time_zone)}, timezone('UTC', t - {offset}))"
         written = f"{self._day()} + to_microseconds({_TIME_OF_DAY})"
         return f"list_transform([{written}], lambda t: CASE WHEN m.utc || m.sign = '' THEN t ELSE {local} END)[1]"
+
+
+def _in_calendar(moment: str) -> str:
+    """DuckDB knows a year 0 and a year 10000. Python and databases do not."""
+    return f"list_transform([{moment}], lambda t: CASE WHEN year(t) BETWEEN 1 AND 9999 THEN t END)[1]"
 
 
 def _number(text: str) -> str:

@@ -103,6 +103,20 @@ def test_lines_are_true_past_titles_empty_rows_and_quoted_line_breaks(engine):
     assert read(engine, "a.csv", text).lines == [4, 9, 11]
 
 
+@pytest.mark.parametrize("odd", ["3,z", "3,z\r4,z\r", '3,"z', "\n,\n3,z\r\n", ""])
+def test_small_files_that_are_parsed_together_keep_their_own_records_and_lines(engine, odd):
+    for name, body in {"1.csv": "1,x\n2,y", "2.csv": odd, "3.csv": '5,w"\n'}.items():
+        engine.write(name, f"a,b\n{body}")
+    alone = [read(engine, f"{number}.csv") for number in (1, 2, 3)]
+    together = read(engine, "*.csv")
+    for part in ("rows", "lines", "malformed"):
+        assert getattr(together, part) == [entry for result in alone for entry in getattr(result, part)]
+
+
+def test_v5_a_byte_order_mark_among_the_records_opens_no_quote(engine):
+    assert read(engine, "a.csv", 'a,b\n\ufeff"x,1\ny",2\n').table["b"].to_pylist() == ["1", "2"]
+
+
 def test_records_are_never_skipped_as_titles(engine):
     result = read(engine, "a.csv", "name\nAnn\nBo, Jr, MD\nCy\n")
     assert (result.rows, len(result.malformed)) == ([("Ann",), ("Cy",)], 1)

@@ -41,8 +41,9 @@ def test_a_bad_line_is_set_aside_and_can_be_corrected(engine):
     assert element.split('{"A": 1.50}', result.malformed[0].layout) == {"a": "1.50", "b": None}
 
 
-def test_a_list_is_read_piece_by_piece_with_true_lines(engine, monkeypatch):
-    monkeypatch.setattr(json_reader, "BLOCK_BYTES", 7)
+@pytest.mark.parametrize("block_bytes", [7, 150, 1_000])
+def test_a_list_is_read_piece_by_piece_with_true_lines(engine, monkeypatch, block_bytes):
+    monkeypatch.setattr(json_reader, "BLOCK_BYTES", block_bytes)
     result = read(
         engine, "a.json", json.dumps([{"a": "é" * 20, "b": n} for n in range(3)], indent=1, ensure_ascii=False)
     )

@@ -93,6 +93,8 @@ def test_v3_a_date_with_two_readings_needs_date_order():
 
 
 def test_a_date_is_never_completed_or_cut():
+    check({"0000/01-01": "no such date", "9999-12-31": date.max}, "date")
+    check({"9999-12-31T23:00:00-05:00": "no such timestamp"}, "timestamp")
     bad = {"03/04/26": "two-digit year", "2023-02-29": "no such date", "2024-01-31 10:00": "date with a time"}
     check(bad | dict.fromkeys(["45322", "infinity", "epoch", "2024-01", "31 Janitor 2024"], "not a date"), "date")
 
