@@ -2,11 +2,78 @@
 
 from typing import Any
 
+from django.db.models import Count, Q
 from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
 
-from streams.definitions.admin.pages import actor_of
-from streams.definitions.admin.registry import cards_for
+from streams.definitions.access import Actor
+from streams.definitions.admin.pages import actor_of, job_url, list_url
+from streams.definitions.admin.registry import cards_for, load
+from streams.definitions.models import Role, Solution, Stream
+from streams.runs.admin.looks import run_badge
+from streams.runs.models import LIVE, Run, Schedule, Status, Step
+from streams.runs.schedules.calendar import in_words
+
+MOST_RUNNING = 20
+MOST_LISTED = 8
 
 
 def overview(request: HttpRequest) -> dict[str, Any]:
-    return {"cards": cards_for(actor_of(request))}
+    actor = actor_of(request)
+    runs = actor.scope(Run.objects.all())
+    live = sorted(runs.filter(status__in=LIVE).order_by().values_list("pk", flat=True))
+    ended = list(runs.exclude(status__in=LIVE).values_list("pk", flat=True)[:MOST_LISTED])
+    shown: list[Any] = list(Run.objects.filter(pk__in=[*live[:MOST_RUNNING], *ended]).select_related("solution"))
+    load(shown)
+    for run in shown:
+        run.badge = run_badge(run)
+    return {
+        "cards": cards_for(actor),
+        "running": _with_progress([run for run in reversed(shown) if run.is_live]),
+        "more_running": max(len(live) - MOST_RUNNING, 0),
+        "ended": [run for run in shown if not run.is_live],
+        "due": _due(actor),
+        "first_steps": None if shown else _first_steps(actor),
+    }
+
+
+def _with_progress(runs: list[Any]) -> list[Any]:
+    steps = Step.objects.filter(run__in=runs, superseded=False).order_by()
+    counted = steps.values("run").annotate(total=Count("pk"), done=Count("pk", filter=Q(status=Status.SUCCEEDED)))
+    counts = {row["run"]: row for row in counted}
+    current = {step.run_id: step for step in steps.filter(status=Status.RUNNING)}
+    for run in runs:
+        run.steps_counted, run.step = counts.get(run.pk), current.get(run.pk)
+    return runs
+
+
+def _due(actor: Actor) -> list[Any]:
+    schedules = actor.scope(Schedule.objects.exclude(timer=None), "job__solution")
+    due: list[Any] = list(schedules.select_related("job__solution", "timer").order_by("timer__next_run")[:MOST_LISTED])
+    holding = {run.job_id: run for run in Run.objects.holding().order_by().only("job")}
+    for schedule in due:
+        schedule.url, schedule.words = job_url(schedule.job), in_words(schedule.rule)
+        schedule.holding = holding.get(schedule.job_id)
+    return due
+
+
+def _first_steps(actor: Actor) -> dict[str, Any]:
+    solution = actor.scope(Solution.objects.all(), "pk").first()
+    stream = actor.scope(Stream.objects.select_related("solution")).first()
+    may_add = actor.has("add_solution")
+    may_edit = solution is not None and actor.may(Role.EDITOR, solution.pk)
+    return {
+        "outsider": solution is None and not may_add,
+        "solution": stream.solution if stream else solution,
+        "has_stream": stream is not None,
+        "add_solution": may_add and list_url(Solution, "add"),
+        "add_stream": may_edit and solution and f"{_optional('definitions_stream_add')}?solution={solution.pk}",
+        "import": (may_add or may_edit) and _optional("definitions_solution_import"),
+    }
+
+
+def _optional(name: str) -> str:
+    try:
+        return reverse(f"admin:{name}")
+    except NoReverseMatch:
+        return ""

@@ -61,25 +61,25 @@ def _set_members(group: Group, streams: Sequence[Stream]) -> None:
         raise Invalid.at("streams", f"A group has at least two streams, and at most {MOST_STREAMS}.")
     if any(stream.solution_id != group.solution_id for stream in streams):
         raise Invalid.at("streams", "All streams of a group must belong to one solution.")
-    if reasons := list(_why_not_join(group, streams)):
+    if reasons := [reason for _, reason in why_not_join(group, streams)]:
         raise Refused(" ".join(reasons))
     group.memberships.all().delete()
     Membership.objects.bulk_create(Membership(group=group, stream=stream) for stream in streams)
 
 
-def _why_not_join(group: Group, streams: Sequence[Stream]) -> Iterator[str]:
+def why_not_join(group: Group | None, streams: Sequence[Stream]) -> Iterator[tuple[Stream, str]]:
     now = Stream.objects.select_related("membership__group", "schedule").in_bulk([stream.pk for stream in streams])
     for chosen in streams:
         stream = now.get(chosen.pk)
         if stream is None:
-            yield f'"{chosen}" has been deleted.'
+            yield chosen, f'"{chosen}" has been deleted.'
         elif hasattr(stream, "membership"):
-            if stream.membership.group_id != group.pk:
-                yield f'"{stream}" is already in the group "{stream.membership.group}".'
+            if group is None or stream.membership.group_id != group.pk:
+                yield chosen, f'"{stream}" is already in the group "{stream.membership.group}".'
         elif hasattr(stream, "schedule"):
-            yield f'"{stream}" has a schedule of its own. Cancel that to put the stream in a group.'
+            yield chosen, f'"{stream}" has a schedule of its own. Cancel that to put the stream in a group.'
         elif stream.gaps:
-            yield stream.why_unfinished
+            yield chosen, stream.why_unfinished
 
 
 def _names(streams: Sequence[Stream]) -> list[str]:

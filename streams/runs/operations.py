@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from streams.definitions.access import Actor, enter
@@ -83,7 +84,10 @@ def launch(
 
 
 def why_busy(job_id: int | None) -> str:
-    live = Run.objects.live().filter(job=job_id).first()
+    return why_busy_with(Run.objects.live().filter(job=job_id).first())
+
+
+def why_busy_with(live: Run | None) -> str:
     return f'"{live.name}" is already {live.status}, as run {live.pk}.' if live else ""
 
 
@@ -142,8 +146,16 @@ def why_not_restart(run: Run) -> str:
 
 
 def why_outdated(run: Run) -> str:
-    later = Run.objects.filter(job=run.job_id, pk__gt=run.pk, status=Status.SUCCEEDED, purpose="").first()
-    return f"A later run ({later.pk}) has succeeded, so this one cannot be restarted." if later else ""
+    return why_outdated_by(later_successes(run.job_id, run.pk).first())
+
+
+def later_successes(job_id: Any, run_id: Any) -> QuerySet[Run, int]:
+    later = Run.objects.filter(job=job_id, pk__gt=run_id, status=Status.SUCCEEDED, purpose="")
+    return later.values_list("pk", flat=True)
+
+
+def why_outdated_by(later: int | None) -> str:
+    return f"A later run ({later}) has succeeded, so this one cannot be restarted." if later else ""
 
 
 @transaction.atomic

@@ -10,14 +10,14 @@ from django.db.models import Model
 from django.http import HttpRequest
 from django.utils.safestring import SafeString
 
-from streams.definitions.admin.pages import actor_of, admin_of, list_url, url_of
+from streams.definitions.admin.pages import actor_of, admin_of, here, list_url, url_of
 from streams.definitions.admin.registry import Control, Link, Page, parts_of
 from streams.definitions.admin.widgets import icon
 
-MOST_BUTTONS_ON_A_PAGE = 5
+BUTTONS_ON_A_PAGE = 5
 
 
-@dataclass
+@dataclass(eq=False)
 class Button:
     part: Control | Link
     url: str
@@ -43,10 +43,11 @@ def buttons_for(request: HttpRequest, subject: Model, names: Collection[str] | N
             continue
         if isinstance(part, Link):
             if names is None and not part.on_list and part.when(subject):
-                buttons.append(Button(part, part.url(subject)))
-        elif (names is None or part.name in names) and not part.why_not(subject):
+                buttons.append(Button(part, part.url(subject) + (f"?next={back}" if part.returns else "")))
+        elif (names is None or part.name in names) and not part.refusal(subject):
             asks = part.asks_about(subject)
-            url = f"{own_page}ask/{part.name}/?next={back}" if asks else f"{own_page}do/{part.name}/"
+            page = url_of(part.stands_for(subject)) if part.stands_for else own_page
+            url = f"{page}ask/{part.name}/?next={back}" if asks else f"{page}do/{part.name}/"
             buttons.append(Button(part, url, posts=not asks))
     return buttons
 
@@ -59,18 +60,23 @@ def list_buttons(request: HttpRequest, model: type[Model]) -> SafeString:
 
 def row_buttons(request: HttpRequest, subject: Model) -> SafeString:
     buttons = buttons_for(request, subject)
-    return _bar(subject, "row", buttons, [button for button in buttons if button.part.prominent], "button small")
+    return _bar(subject, "row", buttons, _prominent(buttons, subject), "button small")
 
 
 def page_buttons(request: HttpRequest, subject: Model) -> SafeString:
     buttons = [button for button in buttons_for(request, subject) if not _is_tab(button)]
-    few = len(buttons) <= MOST_BUTTONS_ON_A_PAGE
-    return _bar(subject, "page", buttons, [button for button in buttons if few or button.part.prominent], "button")
+    shown = _prominent(buttons, subject)
+    shown += [button for button in buttons if button not in shown][: max(BUTTONS_ON_A_PAGE - len(shown), 0)]
+    return _bar(subject, "page", buttons, [button for button in buttons if button in shown], "button")
 
 
 def tabs_for(request: HttpRequest, subject: Model) -> list[tuple[str, str]]:
     tabs = [(button.part.label, button.url) for button in buttons_for(request, subject) if _is_tab(button)]
     return [(admin_of(subject).first_tab, url_of(subject)), *tabs] if tabs else []
+
+
+def _prominent(buttons: list[Button], subject: Model) -> list[Button]:
+    return [button for button in buttons if (test(subject) if callable(test := button.part.prominent) else test)]
 
 
 def _is_tab(button: Button) -> bool:
@@ -79,7 +85,7 @@ def _is_tab(button: Button) -> bool:
 
 def _bar(subject: Model, where: str, buttons: list[Button], shown: list[Button], css: str) -> SafeString:
     html = "".join(button.html(css) for button in shown)
-    if others := "".join(button.html("item") for button in buttons if not any(button is each for each in shown)):
+    if others := "".join(button.html("item") for button in buttons if button not in shown):
         menu = escape(f"{where}-menu-{subject._meta.model_name}-{subject.pk}")
         html += (
             f'<button type="button" class="{css} more" id="{menu}-opener" popovertarget="{menu}" '
@@ -91,7 +97,7 @@ def _bar(subject: Model, where: str, buttons: list[Button], shown: list[Button],
 
 def _way_here(request: HttpRequest) -> str:
     if "way_here" not in vars(request):
-        vars(request)["way_here"] = quote(request.get_full_path() if request.method == "GET" else "")
+        vars(request)["way_here"] = quote(here(request))
     return str(vars(request)["way_here"])
 
 
@@ -104,7 +110,7 @@ def _offers(model: type[Model]) -> list[Control | Link]:
 def _links_to_pages(model: type[Model]) -> Iterator[Link]:
     for page in parts_of(model, Page):
         if page.label:
-            shared = ("role", "permission", "order", "when", "prominent", "tab", "on_list", "icon")
+            shared = ("role", "permission", "order", "when", "prominent", "tab", "on_list", "icon", "returns")
             url = partial(_list_page, model, page.name) if page.on_list else partial(url_of, page=page.name)
             yield Link(page.label, url, **{name: getattr(page, name) for name in shared})
 

@@ -30,7 +30,7 @@ class ControlForm(forms.Form):
 
 
 def ask(request: HttpRequest, subject: Model, control: Control) -> HttpResponse:
-    if why_not := control.why_not(subject):
+    if why_not := control.refusal(subject):
         messages.warning(request, why_not)
         return HttpResponseRedirect(way_back(request, url_of(subject)))
     return _dialog(request, control, [subject], _form(request, control, [subject], bound=False))
@@ -58,7 +58,7 @@ def do(request: HttpRequest, subject: Model, control: Control) -> HttpResponse:
     return HttpResponseRedirect(control.then(subject, result) if control.then else back)
 
 
-def do_many(request: HttpRequest, chosen: QuerySet[Any], control: Control) -> HttpResponse | None:
+def do_many(request: HttpRequest, chosen: QuerySet[Any], control: Control) -> HttpResponse:
     subjects = selected(request, chosen)
     left = {subject: why for subject in subjects if (why := _why_left(request, control, subject))}
     subjects = [subject for subject in subjects if subject not in left]
@@ -79,7 +79,7 @@ def do_many(request: HttpRequest, chosen: QuerySet[Any], control: Control) -> Ht
                     return _dialog(request, control, subjects, form, left)
                 left[subject] = str(declined)
     report(request, control.done.format(label=control.label, names=listed(done)) if done else "", left)
-    return None
+    return HttpResponseRedirect(way_back(request, request.get_full_path()))
 
 
 def selected(request: HttpRequest, chosen: QuerySet[Any]) -> list[Any]:
@@ -112,11 +112,11 @@ def listed(names: Sequence[str]) -> str:
 def _why_left(request: HttpRequest, control: Control, subject: Model) -> str:
     if not control.allowed(actor_of(request), admin_of(subject).solution_id(subject)):
         return f"This needs the {control.role.label.lower()} role in the solution."
-    return control.why_not(subject)
+    return control.refusal(subject)
 
 
 def _apply(request: HttpRequest, control: Control, subject: Model, form: forms.Form) -> Any:
-    if why_not := control.why_not(subject):
+    if why_not := control.refusal(subject):
         raise Refused(why_not)
     return control.operation(subject, by=actor_of(request), **form.cleaned_data)
 
@@ -154,5 +154,5 @@ def _dialog(
         left=left,
         many=many,
         action=request.get_full_path() if many else url_of(first, f"do/{control.name}"),
-        back=request.get_full_path() if many else way_back(request, url_of(first)),
+        back=way_back(request, request.get_full_path() if many else url_of(first)),
     )

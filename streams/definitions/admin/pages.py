@@ -16,6 +16,7 @@ from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 
 from streams.definitions.access import Actor
 from streams.definitions.errors import Declined, Invalid
+from streams.definitions.models import Job
 
 if TYPE_CHECKING:
     from streams.definitions.admin.base import ScopedAdmin
@@ -40,6 +41,16 @@ def url_of(subject: Model, page: str = "") -> str:
     return url_at(subject._meta.model, subject.pk, page)
 
 
+def job_url(job: Job, page: str = "") -> str:
+    """For a job that was fetched as a Job, and not as the stream or group that it is."""
+    return url_at(_job_models()[job.kind], job.pk, page)
+
+
+@cache
+def _job_models() -> dict[str, type[Job]]:
+    return {str(model._meta.model_name): model for model in Job.__subclasses__()}
+
+
 def url_at(model: type[Model], pk: Any, page: str = "") -> str:
     # A list has thousands of these, and `reverse` would take most of its time.
     return f"{list_url(model)}{pk}/{page}/" if page else f"{list_url(model)}{pk}/"
@@ -55,6 +66,11 @@ def way_back(request: HttpRequest, otherwise: str) -> str:
     asked = request.POST.get("next") or request.GET.get("next", "")
     is_ours = asked.startswith("/") and asked.isprintable() and url_has_allowed_host_and_scheme(asked, None)
     return asked if is_ours else otherwise
+
+
+def here(request: HttpRequest) -> str:
+    """Where this page's buttons return to. A dialog hands on the page that it was opened from."""
+    return way_back(request, request.get_full_path() if request.method == "GET" else "")
 
 
 def show(request: HttpRequest, template: str, about: Model | type[Model], /, **context: Any) -> TemplateResponse:

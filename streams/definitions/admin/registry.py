@@ -9,7 +9,7 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponseBase
 
 from streams.definitions.access import Actor
-from streams.definitions.models import Role
+from streams.definitions.models import Role, Solution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +41,29 @@ class Control(Part):
     done: str = "{label}: done for {names}."
     then: Callable[[Any, Any], str] | None = None  # Where to go, given the object and the operation's result.
     many: bool = True
-    prominent: bool = False  # A button in a row, where the others are in its menu.
+    prominent: bool | Callable[[Any], bool] = False  # A button in a row, where the others are in its menu.
     danger: bool = False
     icon: str = ""
+    # The button is that of another object, as a job's Stop is its run's: it never meets a later run.
+    stands_for: Callable[[Any], Model] | None = None
+
+    def refusal(self, subject: Model) -> str:
+        vetoes = (veto.why_not(subject) for veto in parts_of(subject._meta.model, Veto) if veto.control == self.name)
+        return self.why_not(subject) or next(filter(None, vetoes), "")
 
     def asks_about(self, subject: Model) -> bool:
         return self.asks(subject) if self.asks else bool(self.confirm or self.form)
 
     def question(self, subject: Model) -> str:
         return self.confirm(subject) if callable(self.confirm) else self.confirm
+
+
+@dataclass(frozen=True)
+class Veto(Part):
+    """A higher package's reason why a lower one's control does not apply."""
+
+    control: str
+    why_not: Callable[[Any], str]
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,11 @@ class Link(Part):
     url: Callable[[Any], str]
     _: KW_ONLY
     when: Callable[[Any], bool] = lambda subject: True
-    prominent: bool = False
+    prominent: bool | Callable[[Any], bool] = False
     tab: bool = False  # On the object's own pages it is a tab. In a row it is in the menu, like any other.
     on_list: bool = False
     icon: str = ""
+    returns: bool = False  # Adds `?next=`, by which `way_back` leads the user to where they came from.
 
 
 @dataclass(frozen=True)
@@ -75,10 +90,11 @@ class Page(Part):
     _: KW_ONLY
     label: str = ""  # With a label, the page has a Link.
     when: Callable[[Any], bool] = lambda subject: True
-    prominent: bool = False
+    prominent: bool | Callable[[Any], bool] = False
     tab: bool = False
     on_list: bool = False  # It belongs to the list, and its view gets no object.
     icon: str = ""
+    returns: bool = False
     route: str = ""  # In place of "<name>/". What it captures goes to the view.
     methods: tuple[str, ...] = ("GET", "HEAD")
 
@@ -124,16 +140,23 @@ class Loader(Part):
 P = TypeVar("P", bound=Part)
 
 _parts: list[tuple[type[Model], Part]] = []
+_found: dict[tuple[type[Model], type[Part]], list[Any]] = {}
+
+# Each gives the page of a file in a solution's folder, by its name there.
+file_pages: list[Callable[[Solution, str], str]] = []
 
 
 def add(model: type[Model], *parts: Part) -> None:
     """What is added to Job counts for streams and groups alike."""
     _parts.extend((model, part) for part in parts)
+    _found.clear()
 
 
 def parts_of(model: type[Model], kind: type[P]) -> list[P]:
-    found = (part for owner, part in _parts if isinstance(part, kind) and issubclass(model, owner))
-    return sorted(found, key=lambda part: part.order)
+    if (model, kind) not in _found:
+        found = (part for owner, part in _parts if isinstance(part, kind) and issubclass(model, owner))
+        _found[model, kind] = sorted(found, key=lambda part: part.order)
+    return _found[model, kind]
 
 
 def load(subjects: Sequence[Model]) -> None:

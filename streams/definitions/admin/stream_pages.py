@@ -58,7 +58,6 @@ add(
         "Delete",
         streams.delete_stream,
         role=Role.EDITOR,
-        why_not=lambda stream: getattr(stream, "why_kept", ""),
         confirm="The stream is deleted for good, with its versions, its schedule, its corrections and its record of "
         "the files it has read. Its runs stay in the history, and its output stays where it is.",
         done="Deleted {names}.",

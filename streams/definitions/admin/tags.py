@@ -18,7 +18,7 @@ register = template.Library()
 
 for piece in (widgets.badge, widgets.icon, pages.url_of):
     register.simple_tag(piece)
-for formatter in (widgets.when, widgets.duration, widgets.link):
+for formatter in (widgets.when, widgets.duration, widgets.link, pages.here):
     register.filter(formatter)
 
 

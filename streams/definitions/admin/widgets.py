@@ -27,6 +27,8 @@ LOOKS = {
     "stopping": ("warning", "spinner"),
     "queued": ("busy", "clock"),
     "waiting": ("warning", "clock"),
+    "rejected": ("warning", "check"),  # Succeeded, but not for every record.
+    "dismissed": ("neutral", "cross"),
     "held": ("warning", "pause"),
     "stopped": ("neutral", "stop"),
     "cancelled": ("neutral", "ban"),

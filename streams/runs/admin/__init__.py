@@ -1,0 +1,12 @@
+"""The console's pages of runs, schedules and pools."""
+
+from streams.runs.admin import (  # noqa: F401
+    audit_pages,
+    job_pages,
+    log_pages,
+    needs,
+    pool_pages,
+    run_controls,
+    run_pages,
+    schedule_pages,
+)
