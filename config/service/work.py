@@ -1,6 +1,7 @@
 """The processes that do a pool's work: some that take runs, and one clock for the chores."""
 
 import logging
+import os
 import signal
 import threading
 import time
@@ -19,7 +20,9 @@ from streams.runs.processes import tree
 
 logger = logging.getLogger(__name__)
 
+# The clock polls the queue for all, and rings the bell. A worker looks for itself only in case the clock has died.
 POLL_SECONDS = 0.5
+UNBIDDEN_LOOK_SECONDS = 5
 
 
 def tasks_of(pool: str, slots: int) -> dict[str, Callable[[], None]]:
@@ -37,13 +40,16 @@ class Shift(queue.Inbox):
 
 
 def take_runs(pool: str) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: shutdown.begin())
     inbox, bell = Shift(queue.Broker(pool)), queue.Bell(pool)
+    signal.signal(signal.SIGTERM, lambda *_: shutdown.begin())
+    signalled, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
     try:
         while inbox.open():
             _despite_outages(inbox.drain)
             if inbox.open():
-                bell.wait(POLL_SECONDS)
+                bell.wait(UNBIDDEN_LOOK_SECONDS, or_for=signalled)
     finally:
         runner.warden.close()
 
@@ -51,7 +57,12 @@ def take_runs(pool: str) -> None:
 def keep_time(pool: str, slots: int, service: dict[str, Any]) -> None:
     ending = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: ending.set())
-    for chore in chores:
+
+    def wake_workers() -> None:
+        for _ in range(min(queue.Broker(pool).queue_size(), slots)):
+            queue.Bell(pool).ring()
+
+    for chore in [Chore(wake_workers, POLL_SECONDS), *chores]:
         threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
     this = Worker.objects.filter(host=service["host"], pid=service["pid"], process__machine=service["machine"])
 

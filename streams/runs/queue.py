@@ -75,14 +75,14 @@ class Bell:
             finally:
                 os.close(pipe)
 
-    def wait(self, seconds: float) -> None:
+    def wait(self, seconds: float, or_for: int) -> None:
         if self._pipe is None:
             self.path.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):
                 os.mkfifo(self.path, 0o600)
             # Opened for writing too, so that it never reads as ended.
             self._pipe = os.open(self.path, os.O_RDWR | os.O_NONBLOCK)
-        if select.select([self._pipe], [], [], seconds)[0]:
+        if self._pipe in select.select([self._pipe, or_for], [], [], seconds)[0]:
             with suppress(BlockingIOError):
                 os.read(self._pipe, 1)
 

@@ -26,8 +26,10 @@ class Lookout:
         now = timezone.now()
         if now - self._last_look > 2 * HEARTBEAT:
             self._watching_since = now
-        fail_lost_runs(Run.objects.all(), now - LOST_AFTER if now - self._watching_since > LOST_AFTER / 2 else None)
-        requeue_forgotten_runs()
+        if Run.objects.live().exists():
+            watched = now - self._watching_since > LOST_AFTER / 2
+            fail_lost_runs(Run.objects.all(), now - LOST_AFTER if watched else None)
+            requeue_forgotten_runs()
         self._last_look = now
 
 

@@ -134,6 +134,8 @@ def remove_stray_scratch() -> None:
 
 
 def settle_due() -> None:
+    if not Stage.objects.exists():
+        return
     now = timezone.now()
     # A step's own worker is about to clear up after a commit that it has just marked.
     just_committed = {"state": Stage.State.COMMITTED, "step__finished_at__gt": now - timedelta(seconds=10)}

@@ -38,6 +38,7 @@ def publish_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
     schedule.rule, schedule.published_at = rule, timezone.now()
     schedule.save()
     arm(schedule, upcoming[0])
+    schedule.refresh_from_db()
     if not schedule.holds_after_failure:
         _release(job)
     by.record("scheduled", job, job.solution_id, before, rule)
@@ -52,6 +53,7 @@ def draft_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
         before, schedule.rule, schedule.published_at = schedule.rule, rule, None
         schedule.save()
         arm(schedule, None)
+        schedule.refresh_from_db()
         by.record("drafted a schedule for", job, job.solution_id, before, rule)
     return schedule
 
@@ -83,7 +85,6 @@ def arm(schedule: Schedule, due: datetime | None) -> None:
         schedule.save(update_fields=["timer"])
     elif schedule.timer_id:
         Timer.objects.filter(pk=schedule.timer_id).delete()
-    schedule.refresh_from_db(fields=["timer"])
 
 
 def _prepare(job: Job, rule: Any, by: Actor) -> tuple[Schedule, Json]:
