@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from datetime import date
 
 from django.db.models import Model
-from django.urls import reverse
 
 from streams.definitions.errors import Refused
 from streams.definitions.models import Job, Solution, Stream
@@ -24,17 +23,12 @@ group_finders: list[Callable[[Stream], Job | None]] = []
 
 class Owner(ABC):
     key: str  # The `Load.owner`: a type, a space and an id.
-    subject: Model  # Gives the name, and is what the activity is recorded against.
+    subject: Model  # Gives the name and the pages, and is what the activity is recorded against.
     solution: Solution
     definition: Json  # Its pipeline as it is now, in the form of `Work.definition`.
 
     def __str__(self) -> str:
         return str(self.subject)
-
-    @property
-    @abstractmethod
-    def url(self) -> str:
-        """Of its own page."""
 
     @abstractmethod
     def steps(self) -> tuple[Stream, list[Step]]:
@@ -65,10 +59,6 @@ class StreamOwner(Owner):
     def __init__(self, stream: Stream) -> None:
         self.subject = self.stream = stream
         self.key, self.solution, self.definition = stream.owner, stream.solution, stream.definition
-
-    @property
-    def url(self) -> str:
-        return reverse("admin:definitions_stream_change", args=[self.stream.pk])
 
     def steps(self) -> tuple[Stream, list[Step]]:
         if self.stream.why_unfinished:
