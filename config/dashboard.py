@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, prefetch_related_objects
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
 
@@ -22,16 +22,18 @@ def overview(request: HttpRequest) -> dict[str, Any]:
     actor = actor_of(request)
     runs = actor.scope(Run.objects.all())
     live = sorted(runs.filter(status__in=LIVE).order_by().values_list("pk", flat=True))
-    ended = list(runs.exclude(status__in=LIVE).values_list("pk", flat=True)[:MOST_LISTED])
-    shown: list[Any] = list(Run.objects.filter(pk__in=[*live[:MOST_RUNNING], *ended]).select_related("solution"))
+    running = list(runs.filter(pk__in=live[:MOST_RUNNING], status__in=LIVE).order_by("pk"))
+    ended = list(runs.exclude(status__in=LIVE)[:MOST_LISTED])
+    shown: list[Any] = [*running, *ended]
+    prefetch_related_objects(shown, "solution")
     load(shown)
     for run in shown:
         run.badge = run_badge(run)
     return {
         "cards": cards_for(actor),
-        "running": _with_progress([run for run in reversed(shown) if run.is_live]),
+        "running": _with_progress(running),
         "more_running": max(len(live) - MOST_RUNNING, 0),
-        "ended": [run for run in shown if not run.is_live],
+        "ended": ended,
         "due": _due(actor),
         "first_steps": None if shown else _first_steps(actor),
     }

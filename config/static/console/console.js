@@ -1,8 +1,11 @@
 // What every page needs: the viewer's time zone, menus, the selection in a list, and the live refresh.
-import "./live.js";
+import { refresh } from "./live.js";
 
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-document.cookie = `time_zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
+const zoneCookie = `time_zone=${encodeURIComponent(zone)}`;
+const zoneIsNew = !document.cookie.split("; ").includes(zoneCookie);
+document.cookie = `${zoneCookie}; path=/; max-age=31536000; samesite=lax`;
+if (zoneIsNew && document.querySelector("[data-live] time")) refresh();
 
 function placeMenu(menu) {
   const opener = document.querySelector(`[popovertarget="${CSS.escape(menu.id)}"]`).getBoundingClientRect();

@@ -20,9 +20,13 @@ function catchUp() {
   if (Number(document.getElementById("steps").dataset.lastLine) <= lastId()) return;
   fetchLines(`after=${lastId()}`, ({ html, more }) => {
     const following = atEnd();
+    if (more) {
+      // More has been written than one piece holds. The log starts afresh, so that it never has a gap.
+      log.replaceChildren(earlier);
+      earlier.hidden = false;
+    }
     log.insertAdjacentHTML("beforeend", html);
-    if (following) toEnd();
-    if (more) catchUp();
+    if (following || more) toEnd();
   });
 }
 

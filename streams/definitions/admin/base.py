@@ -16,7 +16,7 @@ from django.utils.text import capfirst, slugify
 from streams.definitions.access import Actor
 from streams.definitions.admin import controls, lists, routes
 from streams.definitions.admin.buttons import list_buttons, row_buttons
-from streams.definitions.admin.pages import actor_of, add_errors, list_url, show, url_of, way_back
+from streams.definitions.admin.pages import actor_of, add_errors, list_url, number_in, show, url_of, way_back
 from streams.definitions.admin.registry import Column, Control, Filter, Selection, load, parts_of
 from streams.definitions.admin.widgets import NOTHING, link
 from streams.definitions.errors import Declined
@@ -108,8 +108,7 @@ class ScopedAdmin(admin.ModelAdmin):
 
     def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *args: Any, **kwargs: Any) -> Any:
         paginator = lists.ShortSightedPaginator(queryset, per_page)
-        page = request.GET.get("p", "")
-        paginator.horizon += per_page * (int(page) - 1) if page.isdecimal() and len(page) < 9 else 0
+        paginator.horizon += per_page * ((number_in(request.GET.get("p")) or 1) - 1)
         return paginator
 
     def get_list_filter(self, request: HttpRequest) -> list[Any]:

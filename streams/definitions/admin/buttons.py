@@ -15,6 +15,7 @@ from streams.definitions.admin.registry import Control, Link, Page, parts_of
 from streams.definitions.admin.widgets import icon
 
 BUTTONS_ON_A_PAGE = 5
+RARE_FROM = 60  # Parts of this order and later stay in the menu, even where there is room.
 
 
 @dataclass(eq=False)
@@ -66,7 +67,8 @@ def row_buttons(request: HttpRequest, subject: Model) -> SafeString:
 def page_buttons(request: HttpRequest, subject: Model) -> SafeString:
     buttons = [button for button in buttons_for(request, subject) if not _is_tab(button)]
     shown = _prominent(buttons, subject)
-    shown += [button for button in buttons if button not in shown][: max(BUTTONS_ON_A_PAGE - len(shown), 0)]
+    everyday = [each for each in buttons if each not in shown and (len(buttons) < 3 or each.part.order < RARE_FROM)]
+    shown += everyday[: max(BUTTONS_ON_A_PAGE - len(shown), 0)]
     return _bar(subject, "page", buttons, [button for button in buttons if button in shown], "button")
 
 

@@ -61,6 +61,11 @@ def _reversed(model: type[Model], page: str, script_prefix: str) -> str:
     return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}")
 
 
+def number_in(text: str | None) -> int | None:
+    """An id or a page's number from the address, if it is one."""
+    return int(text) if text and text.isdecimal() and len(text) < 16 else None
+
+
 def way_back(request: HttpRequest, otherwise: str) -> str:
     """The page on which the user pressed the button."""
     asked = request.POST.get("next") or request.GET.get("next", "")

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
-from streams.definitions.admin.pages import list_url, show, url_of
+from streams.definitions.admin.pages import list_url, number_in, show, url_of
 from streams.definitions.admin.widgets import duration, look, moment
 from streams.definitions.models import Job
 from streams.runs.admin.looks import cell, shown_as
@@ -35,8 +35,7 @@ class RunColumn:
 
 
 def history_view(request: HttpRequest, job: Job) -> HttpResponse:
-    before = request.GET.get("before", "")
-    ids, has_older = _run_ids(job, int(before) if before.isdecimal() and len(before) < 19 else None)
+    ids, has_older = _run_ids(job, number_in(request.GET.get("before")))
     steps = Step.objects.filter(run__in=ids, superseded=False).order_by("-run", "position")
     own = [step for step in steps.values(*STEP_FIELDS) if job.kind != Job.Kind.STREAM or step["stream"] == job.pk]
     worked: dict[int, timedelta] = defaultdict(timedelta)

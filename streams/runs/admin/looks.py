@@ -42,7 +42,7 @@ def job_badge(job: Any) -> SafeString:
         return badge("warning", "unfinished")
     begun = [mark for mark in state.marks if mark.at and mark.status != Status.SKIPPED]
     if not begun:
-        return badge("neutral", "not run lately" if state.marks else "never run")
+        return badge("neutral", "pending" if state.marks else "never run")
     mark = max(begun, key=lambda each: (each.at, each.run_id))
     return badge(*shown_as(mark.status, mark.rejected, mark.dismissed_at), url_at(Run, mark.run_id))
 

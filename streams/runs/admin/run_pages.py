@@ -7,10 +7,9 @@ from django.contrib.admin import SimpleListFilter
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
-from django.utils.text import Truncator
 
 from streams.definitions.admin.base import ScopedAdmin
-from streams.definitions.admin.pages import actor_of, admin_of, job_url, list_url, url_of
+from streams.definitions.admin.pages import actor_of, admin_of, job_url, list_url, number_in, url_of
 from streams.definitions.admin.registry import Loader, Page, add, load
 from streams.definitions.admin.widgets import NOTHING, duration, link, when
 from streams.definitions.models import Job
@@ -52,30 +51,40 @@ class RunAdmin(ScopedAdmin):
     live = True
     list_display = ["run", "state", "solution_name", "date", "started", "took", "started_by"]
     list_filter = [ShowFilter, StatusFilter, "solution"]
-    list_select_related = ["solution"]
     search_fields = ["name"]
     search_help_text = "Name or number"
     sortable_by = ()
     detail_template = "console/run.html"
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        # A join would keep SQLite from stopping after the first page's rows.
+        return super().get_queryset(request).prefetch_related("solution")
+
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Run], term: str) -> tuple[Any, bool]:
         """By way of the jobs, which are few."""
         if not (term := term.strip()):
             return queryset, False
-        jobs = actor_of(request).scope(Job.objects.filter(name__icontains=term)).values("pk")
-        found = Q(job__in=jobs) | Q(job=None, name__icontains=term)
-        number = term.removeprefix("#")
-        return queryset.filter(found | Q(pk=int(number)) if number.isdecimal() and len(number) < 19 else found), False
+        if (number := number_in(term.removeprefix("#"))) and (numbered := queryset.filter(pk=number)).exists():
+            return numbered, False
+        jobs = actor_of(request).scope(Job.objects.filter(name__icontains=term))
+        found, of_deleted_jobs = Q(job__in=jobs.values("pk")), Q(job=None, name__icontains=term)
+        return queryset.filter(found | of_deleted_jobs if queryset.filter(of_deleted_jobs).exists() else found), False
 
     def run(self, run: Run) -> str:
-        return format_html('{} <span class="quiet">#{}{}</span>', run.name, run.pk, run.purpose and f", {run.purpose}")
+        why = (run_state(run).waiting or run.detail)[:400]
+        purpose = run.purpose and f", {run.purpose}"
+        return format_html(
+            '{} <span class="quiet">#{}{}</span><div class="why" title="{}">{}</div>',
+            run.name,
+            run.pk,
+            purpose,
+            why,
+            why,
+        )
 
     @admin.display(description="Status")
     def state(self, run: Run) -> str:
-        why = run_state(run).waiting or run.detail
-        return format_html(
-            '{}<div class="why" title="{}">{}</div>', run_badge(run), why[:600], Truncator(why).chars(120)
-        )
+        return run_badge(run)
 
     @admin.display(description="Solution")
     def solution_name(self, run: Run) -> str:
@@ -110,7 +119,8 @@ class RunAdmin(ScopedAdmin):
             ("Started by", run.started_by),
             ("Started", when(run.started_at)),
             ("Finished", when(run.finished_at)),
-            ("Duration" if run.attempt == 1 else f"Duration, over {run.attempt} attempts", duration(run.duration)),
+            ("Duration", duration(run.duration)),
+            *([("Attempt", run.attempt)] if run.attempt > 1 else []),
         ]
 
     def detail_context(self, request: HttpRequest, run: Run) -> dict[str, Any]:

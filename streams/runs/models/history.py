@@ -64,7 +64,7 @@ class Run(Timed):
 
     solution = models.ForeignKey(Solution, models.CASCADE, related_name="runs")
     # History outlives its job, under the name that it ran with.
-    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="runs")
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="runs", db_index=False)
     name = models.CharField(max_length=LONGEST_NAME)
     purpose = models.CharField(max_length=20, blank=True)  # Empty for an ordinary run.
     status = models.CharField(max_length=10, choices=Status.choices, default=Status.QUEUED)
@@ -108,6 +108,10 @@ class Run(Timed):
             models.Index(fields=["status", "-id"], name="run_by_status"),
             models.Index(fields=["job", "-id"], name="run_by_job"),
             models.Index(fields=["job"], condition=Q(holds=True), name="run_holding"),
+            # A member's lists also ask for the solution, by whose index alone SQLite would read all its runs.
+            models.Index(fields=["solution", "status", "-id"], name="run_by_solution_status"),
+            models.Index(fields=["solution", "job", "-id"], name="run_by_solution_job"),
+            models.Index(fields=["solution", "-id"], condition=Q(rejected__gt=0), name="run_with_rejects"),
         ]
 
     def __str__(self) -> str:
