@@ -168,6 +168,10 @@ class Database(ABC):
         changes = ", ".join(f"{self.quote(name)} = s.{self.quote(name)}" for name in columns)
         self.execute(f"UPDATE{self.on_conflict} {table} AS t SET {changes} FROM {stage} AS s WHERE {matching}")
 
+    def unmatched(self, table: str, stage: str, key: str, matching: str, condition: str) -> str:
+        """The clauses after `FROM stage s` that leave the rows which match no row `t`."""
+        return f"LEFT JOIN {table} t ON {matching} WHERE {condition} AND t.{self.quote(key)} IS NULL"
+
     def new_stage(self, name: TableName) -> str:
         """The SQL name under which to create a staging table."""
         return self.table(name)

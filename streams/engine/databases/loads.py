@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -42,7 +42,7 @@ class Load:
 
     @classmethod
     def of(cls, plan: Json) -> Load:
-        return cls(**plan | {"columns": [Column(**column) for column in plan["columns"]]})
+        return replace(cls(**plan), columns=[Column(**column) for column in plan["columns"]])
 
     @property
     def name(self) -> TableName:
@@ -155,6 +155,6 @@ class Load:
             matching = " AND ".join(f"t.{database.quote(name)} = s.{database.quote(name)}" for name in self.key)
             if others := [name for name in names if name not in self.key]:
                 database.update(target, stage, others, f"{matching} AND {condition}")
-            insert += f" LEFT JOIN {target} t ON {matching}"
-            condition += f" AND t.{database.quote(self.key[0])} IS NULL"
-        database.execute(f"{insert} WHERE {condition}")
+            database.execute(f"{insert} {database.unmatched(target, stage, self.key[0], matching, condition)}")
+        else:
+            database.execute(f"{insert} WHERE {condition}")

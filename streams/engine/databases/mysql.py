@@ -107,8 +107,7 @@ class Mysql(Database):
             # Strings must end where `quoted_parts` says that they do.
             self.execute("SET sql_mode = replace(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')")
         else:
-            # With this level, MariaDB joins by hash where a table has no index on the key.
-            self.execute(f"SET sql_mode = '{WRITING_MODE}'" + (", join_cache_level = 4" if self.is_mariadb else ""))
+            self.execute(f"SET sql_mode = '{WRITING_MODE}'")
 
     def close(self) -> None:
         with suppress(AttributeError):
@@ -228,6 +227,11 @@ class Mysql(Database):
     def update(self, table: str, stage: str, columns: Sequence[str], matching: str) -> None:
         changes = ", ".join(f"t.{self.quote(name)} = s.{self.quote(name)}" for name in columns)
         self.execute(f"UPDATE {table} AS t JOIN {stage} AS s ON {matching} SET {changes}")
+
+    def unmatched(self, table: str, stage: str, key: str, matching: str, condition: str) -> str:
+        # An outer join would take quadratic time where the table has no index on the key. This can use the stage's.
+        self.execute(f"DELETE s FROM {stage} AS s JOIN {table} AS t ON {matching} WHERE {condition}")
+        return f"WHERE {condition}"
 
     def index_stage(self, stage: str, key: Sequence[Column]) -> None:
         prefix = KEY_CHARACTERS // len(key)

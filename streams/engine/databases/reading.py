@@ -137,6 +137,12 @@ class SqlReading(Reading):
         columns = [self.result.columns[position] for position in self.identifying]
         if columns[0].kind in ("boolean", "binary") or (columns[0].kind == "float" and columns[0].size == 4):
             raise StepFailure(f'"{columns[0].name}" cannot be a cursor. Choose a timestamp, a date or a rising number.')
+        self.kinds = [column.kind for column in columns] if self.database.enforces_types else []
+        if stored.get("types", self.kinds) != self.kinds:
+            raise StepFailure(
+                "The cursor or key column has changed its type, so the rows read last would not be recognised. "
+                "Undo the change, or set the cursor anew."
+            )
         if self.source.query and stored.get("query", self.source.query) != self.source.query:
             reporting.log(
                 f"The query has changed. Reading goes on after {stored['value']}; earlier rows are not read again.",
@@ -160,7 +166,7 @@ class SqlReading(Reading):
         # A target may need the locks that this session holds.
         self.close()
 
-    def _new(self, progress: Progress, fetched: list[Sequence[Any]]) -> pa.Array:
+    def _new(self, progress: Progress, fetched: Sequence[Sequence[Any]]) -> pa.Array:
         cursor = self.identifying[0]
         numeric = self.result.columns[cursor].kind in ("integer", "decimal", "float")
         progress.is_number = numeric if self.database.enforces_types else isinstance(fetched[cursor][-1], int | float)
@@ -180,7 +186,13 @@ class SqlReading(Reading):
         column, wanted = self.result.columns[position], self.schema.field(position).type
         if wanted == pa.binary():
             return pa.array(values, wanted)
-        if wanted in (pa.int64(), pa.float64()) and set(map(type, values)) <= {int, float, type(None)}:
+        stored = set() if self.database.enforces_types else set(map(type, values)) - {type(None)}
+        if bytes in stored:
+            raise StepFailure(
+                f'The column "{column.name}" of the {self._what()} holds blobs among other values. '
+                "Read a query that makes them text, with hex() or cast(... as text)."
+            )
+        if wanted in (pa.int64(), pa.float64()) and stored and stored <= {int, float}:
             with suppress(pa.ArrowInvalid):
                 return pa.array(values).cast(wanted)
         texts = fetched_as_text(values)
@@ -211,8 +223,8 @@ class SqlReading(Reading):
 
     def finish(self) -> Receipt:
         cursor = self.progress.result() if self.progress else None
-        if cursor and self.source.query:
-            cursor["query"] = self.source.query
+        if cursor:
+            cursor |= {"types": self.kinds} | ({"query": self.source.query} if self.source.query else {})
         return Receipt(cursor=cursor)
 
     def close(self) -> None:

@@ -95,7 +95,7 @@ class Sqlite(Database):
         if name.schema not in (None, "main"):
             raise self.failure(f"SQLite has no schemas. If the table is named {name}, put that in double quotes")
         found = self.rows(f"SELECT name, type FROM sqlite_master WHERE name = {self.text(name.name)} COLLATE NOCASE")
-        kinds = dict(row for row in found if row[1] in ("table", "view"))
+        kinds = {actual: kind for actual, kind in found if kind in ("table", "view")}
         if not kinds:
             return None
         actual, kind = kinds.popitem()

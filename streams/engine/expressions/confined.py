@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import duckdb
 import pyarrow as pa
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 # One or more Parquet files, a table in memory, or the schema of an input without records.
-Input = Path | Sequence[Path] | pa.Table | pa.Schema
+Input: TypeAlias = Path | Sequence[Path] | pa.Table | pa.Schema
 
 BATCH_ROWS = 122_880
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from streams.engine.expressions import rules
-from streams.engine.expressions.syntax import DEEPEST
+from streams.engine.expressions.syntax import DEEPEST, workbench
 
 _CALLS = "|".join([rules.OUTSIDE, rules.UNREPEATABLE, rules.RAISING, rules.MULTIPLYING])
 # What is looked for in DuckDB's own spelling of an expression, where a product is always `a * b`.
@@ -21,13 +21,13 @@ def _is_plainly_fine(sql: str, aggregates: bool) -> bool:
     import duckdb
 
     try:
-        parsed = duckdb.SQLExpression(sql)
+        spelt = duckdb.SQLExpression(sql).get_name()
+        with workbench() as database:
+            database.extract_statements(f"SELECT ({sql}\n)")  # An alias cannot stand in brackets.
     except duckdb.Error:
         return False
-    spelt = str(parsed)
     return (
-        parsed.get_name() == spelt  # It has no alias.
-        and spelt.count("(") + spelt.count("[") < DEEPEST // 2
+        spelt.count("(") + spelt.count("[") < DEEPEST // 2
         and not _DOUBTFUL.search(spelt)
         and (aggregates or not _AGGREGATE.search(spelt))
     )

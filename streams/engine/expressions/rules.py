@@ -55,8 +55,7 @@ def read_expression(sql: str, *, aggregates: bool) -> Node:
     """The tree of an expression that sees one record, or with `aggregates` one group, and nothing else."""
     check_size(sql, LONGEST_EXPRESSION)
     tree = parse_expression(sql)
-    _check_depth(tree)
-    for node in walk(tree):
+    for node in _typed_nodes(tree):
         if part := _CLASSES_FOR_QUERIES.get(node.get("class", "")):
             raise BadSql(f"{part} cannot be part of an expression. Use an sql process.")
         _check_node(node)
@@ -76,8 +75,7 @@ def read_query(sql: str) -> Node:
     """The tree of one SELECT that reaches nothing but named tables."""
     check_size(sql, LONGEST_QUERY)
     tree = parse_query(sql)
-    _check_depth(tree)
-    nodes = list(walk(tree))
+    nodes = _typed_nodes(tree)
     for node in nodes:
         _check_node(node)
     for node in nodes:
@@ -115,16 +113,20 @@ def check_size(sql: str, longest: int) -> None:
         raise BadSql("This holds a character that SQL cannot contain.")
 
 
-def _check_depth(tree: Node) -> None:
+def _typed_nodes(tree: Node) -> list[Node]:
+    """The expressions, tables and queries of a tree that is not too deep."""
+    nodes = []
     pending: list[tuple[Any, int]] = [(tree, 0)]
-    while pending:
-        value, depth = pending.pop()
-        if isinstance(value, dict):
-            depth += "type" in value
-            if depth > DEEPEST:
-                raise BadSql(TOO_DEEP)
+    for value, depth in pending:
+        if type(value) is dict:
+            if "type" in value:
+                nodes.append(value)
+                depth += 1
+                if depth > DEEPEST:
+                    raise BadSql(TOO_DEEP)
             value = value.values()
-        pending.extend((child, depth) for child in value if isinstance(child, dict | list))
+        pending += [(child, depth) for child in value if type(child) in (dict, list)]
+    return nodes
 
 
 def _check_node(node: Node) -> None:
@@ -163,5 +165,5 @@ def _tables(value: Any, defined: frozenset[str]) -> Iterator[str]:
         for key, child in value.items():
             if key == "right" and value["type"] == "RECURSIVE_CTE_NODE":
                 yield from _tables(child, defined | {value["cte_name"].lower()})
-            elif key != "cte_map" and isinstance(child, dict | list):
+            elif key != "cte_map" and type(child) in (dict, list):
                 yield from _tables(child, defined)

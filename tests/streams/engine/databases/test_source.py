@@ -179,6 +179,22 @@ def test_changing_the_streams_time_zone_doubles_no_row(db, engine):
     assert ids(engine, **BY_TIME, overlap=0) == [3]
 
 
+@servers
+def test_a_cursor_whose_column_changes_its_type_doubles_no_row(engine, calls):
+    calls((1, NOON))
+    by_time = {"cursor": "seen", "key": ["id"]}
+    read(engine, query="SELECT id, cast(seen AS date) AS seen FROM calls", **by_time)
+    with pytest.raises(StepFailure, match="changed its type"):
+        read(engine, query="SELECT id, seen FROM calls", **by_time)
+
+
+@only("sqlite")
+def test_a_blob_among_texts_is_not_made_text_unasked(db, engine):
+    db.run("CREATE TABLE t (note text)", "INSERT INTO t VALUES ('a'), (x'00ff')")
+    with pytest.raises(StepFailure, match=r'"note".*blobs'):
+        read(engine, table="t")
+
+
 def test_a_cursor_can_be_set_back(db, engine, calls):
     calls((9, NOON), (10, NOON), (11, NOON))
     options = {"table": "calls", "cursor": "id", "key": ["id"]}
