@@ -114,3 +114,20 @@ class Postgres:
     def tables(self):
         names = self.query(f"select tablename from pg_tables where schemaname = '{self.schema}' order by 1")
         return [name for (name,) in names if name not in ("headrace_tables", "headrace_publishes")]
+
+
+def by_account(members, measured="usage", **level):
+    """A level and a grain, as keywords for `define`."""
+    return {
+        "hierarchies": [
+            {"name": "Accounts", "levels": [{"name": "account", "source": members, "key": ["account"], **level}]}
+        ],
+        "grains": [
+            {
+                "name": "usage_by_account",
+                "source": measured,
+                "levels": ["account"],
+                "measures": {"amount": "sum(amount)"},
+            }
+        ],
+    }

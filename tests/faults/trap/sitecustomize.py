@@ -17,6 +17,9 @@ WATCHED = {
     "streams.engine.execution.steps": {"stage": "staging", "commit": "commit", "discard": "discard"},
     "streams.engine.targets.file": {"FileTarget.commit": "file target"},
     "streams.runs.staging": {"_audit": "audit", "Staging.commit": "intent"},
+    "publishing.engine.steps": {"build": "build"},
+    "publishing.engine.postgres": {"_move": "server table", "commit": "server commit"},
+    "publishing.engine.layout": {"Layout.point_at_newest": "link"},
     "streams.runs.stages": {"_mark_committed": "marking"},
 }
 

@@ -1,0 +1,179 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from publishing.engine.modes import MOST_SMALL_PARTS
+from publishing.models import Content
+from publishing.step import removal_step
+from streams.definitions.errors import Invalid, Refused
+from streams.runs.operations import launch, today
+from tests.publishing.support import (
+    USAGE,
+    appended,
+    by_account,
+    define,
+    edit,
+    fails,
+    file_source,
+    query,
+    script,
+    source,
+)
+from tests.support import finish, restart_to_end, succeeds, write
+
+
+def test_each_mode_loads_once_however_often_it_runs(solution, warehouse):
+    task = warehouse.define(
+        file_source("replaced", "in/*.csv", columns=USAGE),
+        appended("added", path="in/*.csv"),
+        appended("merged", path="in/*.csv", mode="merge", key=["account"]),
+        file_source("daily", "in/*.csv", columns=USAGE, mode="snapshot"),
+    )
+    first = write(solution, "in/1.csv", "account,amount\n00420,1.10\nb,2\n")
+    run = succeeds(task, date(2026, 3, 1))
+    assert run.steps.get().counts == {"read": 8, "rejected": 0, "written": 8}
+    first.unlink()
+    write(solution, "in/2.csv", "account,amount\nb,5\nc,7\n")
+    later = succeeds(task, date(2026, 3, 2))
+    succeeds(task, date(2026, 3, 2))
+
+    assert warehouse.query("select * from replaced order by 1") == [("b", 5), ("c", 7)]
+    assert warehouse.query("select * from merged order by 1") == [("00420", Decimal("1.10")), ("b", 5), ("c", 7)]
+    assert warehouse.query("select headrace_run, count(*) from added group by 1 order by 1") == [
+        (run.pk, 2),
+        (later.pk, 2),
+    ]
+    assert warehouse.query("select headrace_date, sum(amount) from daily group by 1 order by 1") == [
+        (date(2026, 3, 1), Decimal("3.10")),
+        (date(2026, 3, 2), 12),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "remedy"),
+    [
+        (appended(mode="replace"), "would erase the last"),
+        (appended(mode="snapshot"), "would erase the last"),
+        (file_source("usage", mode="append"), "append would double"),
+        (script("usage", "select 1", mode="append"), "append would double"),
+        (
+            appended(mode="merge", key=["a"], processes=[{"kind": "aggregate", "by": ["a"], "set": {"n": "count(*)"}}]),
+            "a part would replace the total",
+        ),
+        (appended(processes=[{"kind": "deduplicate", "key": ["a"]}]), "remember_days"),
+        (appended(mode="merge"), "needs a key"),
+    ],
+)
+def test_pairings_that_would_lose_or_double_rows_are_refused(solution, entry, remedy):
+    with pytest.raises(Invalid, match=remedy):
+        define(entry)
+
+
+def test_new_columns_and_wider_types_keep_the_earlier_rows_exact(solution, warehouse):
+    task = warehouse.define(appended(columns={"amount": "decimal(19,2)"}))
+    write(solution, "usage/1.csv", "account,amount\na,12345678901234567.89\n")
+    succeeds(task)
+    edit("usage", source=appended(columns={"amount": "decimal(10,5)"})["source"])
+    write(solution, "usage/2.csv", "note,Amount,ACCOUNT\nnew,0.00001,b\n")
+    succeeds(task)
+    assert warehouse.query("select account, amount, note from usage order by 1") == [
+        ("a", Decimal("12345678901234567.89"), None),
+        ("b", Decimal("0.00001"), "new"),
+    ]
+
+
+def test_a_type_that_cannot_hold_the_earlier_rows_fails_and_loses_nothing(solution):
+    task = define(appended())
+    write(solution, "usage/1.csv", "account,amount\n007,1\n")
+    succeeds(task)
+    edit("usage", source=appended(columns={**USAGE, "account": "integer"})["source"])
+    write(solution, "usage/2.csv", "account,amount\n8,2\n")
+    run = fails(task)
+    assert '"account" is text in "the table" but integer in "the new records"' in run.detail
+    edit("usage", source=appended()["source"])
+    assert restart_to_end(run).status == "succeeded"
+    assert query(solution, "select account from usage") == [("007",), ("8",)]
+
+
+def test_merge_does_not_choose_between_records_of_one_key_unless_told(solution):
+    task = define(file_source("usage", columns=USAGE, mode="merge", key=["account"]))
+    write(solution, "usage/1.csv", "account,amount\na,1\nb,5\na,2\n")
+    assert 'Several records have the key account "a"' in fails(task).detail
+    edit("usage", repeated_keys="last")
+    succeeds(task)
+    write(solution, "usage/2.csv", "account,amount\n,1\n")
+    assert "no value in its key" in fails(task).detail
+    assert query(solution, "from usage") == [("b", 5), ("a", 2)]
+
+
+def test_a_missing_file_does_not_empty_the_table_but_an_empty_one_does(solution):
+    task = define(file_source("usage", columns=USAGE))
+    file = write(solution, "usage/1.csv", "account,amount\na,1\n")
+    succeeds(task)
+    file.unlink()
+    assert "No file matches" in fails(task).detail
+    assert query(solution, "from usage") == [("a", 1)]
+    write(solution, "usage/1.csv", "account,amount\n")
+    succeeds(task)
+    assert query(solution, "from usage") == []
+
+
+def test_changing_the_mode_neither_doubles_nor_loses_rows(solution):
+    task = define(appended())
+    write(solution, "usage/1.csv", "account,amount\na,1\n")
+    succeeds(task)
+    with pytest.raises(Refused, match="holds rows loaded by append"):
+        edit("usage", **file_source("usage", columns=USAGE, mode="snapshot"))
+    edit("usage", **file_source("usage", columns=USAGE, mode="replace"))
+    succeeds(task)
+    edit("usage", **appended())
+    write(solution, "usage/2.csv", "account,amount\nb,2\n")
+    succeeds(task)
+    assert query(solution, "select account from usage") == [("a",), ("b",)]
+
+
+def test_the_ledger_belongs_to_the_source_whatever_its_name_or_task(solution, warehouse):
+    other = {"name": "Other", "publish": ["Default"]}
+    first = warehouse.define(appended())
+    write(solution, "usage/1.csv", "account,amount\na,1\n")
+    succeeds(first)
+    edit("usage", name="calls", source={**appended()["source"], "id": "inbox"})
+    succeeds(warehouse.define(tasks=[other]))
+    assert warehouse.tables() == ["calls"]
+    assert warehouse.query("select account from calls") == [("a",)]
+
+
+def test_a_source_that_repeats_is_appended_once_in_a_run_of_two_groups(solution):
+    task = define(script("ticks", "select 1 as n", "Default", "Later", mode="append", repeat=True), groups=["Later"])
+    succeeds(task)
+    assert query(solution, "select count(*) from ticks") == [(1,)]
+
+
+def take_back(task, step):
+    steps = [removal_step(task, "Take back", {source("usage").pk: [step.pk]})]
+    run = finish(launch(task, steps, today(), "test", purpose="take back"))
+    assert run.status == "succeeded", run.detail
+
+
+def test_a_steps_rows_can_be_removed_with_all_that_was_built_from_them(solution, warehouse):
+    total = script("total", "select sum(amount) as amount from usage_by_account", "Later")
+    task = warehouse.define(appended(), total, groups=["Later"], **by_account("usage"))
+    steps = []
+    for amount in (1, 20, 300):
+        write(solution, f"usage/{amount}.csv", f"account,amount\na,{amount}\n")
+        steps.append(succeeds(task).steps.first())
+    take_back(task, steps[1])
+    assert warehouse.query("select amount from usage order by 1") == [(1,), (300,)]
+    assert warehouse.query("select * from total") == [(301,)]
+
+
+def test_many_small_loads_are_joined_and_can_still_be_told_apart(solution):
+    task = define(appended())
+    loads = range(MOST_SMALL_PARTS + 2)
+    for number in loads:
+        write(solution, f"usage/{number}.csv", f"account,amount\na,{number}\n")
+        succeeds(task)
+    assert len(Content.objects.get().stored["parts"]) == 2
+    take_back(task, task.steps.order_by("pk")[5])
+    assert query(solution, "select amount from usage") == [(number,) for number in loads if number != 5]
