@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from streams.engine import reporting
@@ -22,12 +21,12 @@ if TYPE_CHECKING:
     from streams.engine.sources.http import HttpSource
 
 
-def read(source: HttpSource, context: Context, most_pages: int | None = None) -> Reading:
+def read(source: HttpSource, context: Context) -> Reading:
     options = ReadOptions(context.scratch, source.columns, decimal=source.decimal)
     with closing(Service(context.connection(source.connection))) as service:
         url = service.url(filled(source.path, context))
         pages = Pager(service, url, source.records, source.paging, source.id).pages()
-        reader = _PageReader(islice(pages, most_pages), shown(url), options)
+        reader = _PageReader(pages, shown(url), options)
     return LocalReading([reader], options, context.time_zone)
 
 

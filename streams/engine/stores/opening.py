@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from streams.engine import extras
 from streams.engine.connections import FOLDER, S3, SFTP, FolderOptions, kind_of, options_of
 from streams.engine.contract import Connection, Context, StepFailure
 from streams.engine.stores.base import Store
@@ -45,10 +46,12 @@ def _folder(connection: Connection) -> Path:
 def _remote(connection: Connection, context: Context) -> RemoteStore:
     kind = kind_of(connection.url)
     if kind is S3:
+        extras.load("botocore", "s3")
         from streams.engine.stores.s3 import S3Store
 
         return S3Store(connection, context)
     if kind is SFTP:
+        extras.load("paramiko", "sftp")
         from streams.engine.stores.sftp import SftpStore
 
         return SftpStore(connection, context)

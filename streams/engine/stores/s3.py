@@ -17,7 +17,8 @@ from shutil import copyfileobj
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from streams.engine import extras
+from botocore.exceptions import BotoCoreError, ClientError, ConnectTimeoutError, ReadTimeoutError
+
 from streams.engine.connections import S3Options, options_of
 from streams.engine.contract import Connection, Context, Json
 from streams.engine.stores.base import StoredFile
@@ -52,7 +53,6 @@ class S3Store(RemoteStore):
         self._options = options_of(connection, S3Options)
         if connection.secrets and not all(map(connection.secrets.get, ("access_key_id", "secret_access_key"))):
             raise self.failure('Give both of the secrets "access_key_id" and "secret_access_key".')
-        self._errors = extras.load("botocore.exceptions", "s3")
         self._client = s3_client(connection, self._options)
         # Shared by all files, which bounds the parts held in memory.
         self._senders = ThreadPoolExecutor(CALLS_AT_ONCE)
@@ -168,7 +168,7 @@ class S3Store(RemoteStore):
         upload = {"Key": self._key(name), "UploadId": note["upload"], "MultipartUpload": {"Parts": note["parts"]}}
         try:
             self._call("complete_multipart_upload", **upload, **condition)
-        except self._errors.ClientError as error:
+        except ClientError as error:
             # Another process may have been quicker, or our own first try, whose answer was lost.
             if self._holder(name) == self.context.stage_id or not self._still_staged(name, note):
                 return
@@ -215,24 +215,23 @@ class S3Store(RemoteStore):
     def _if_there(self, operation: str, **arguments: Any) -> Any:
         try:
             return self._call(operation, **arguments)
-        except self._errors.ClientError as error:
+        except ClientError as error:
             if _code(error) in ABSENT:
                 return None
             raise
 
     @contextmanager
     def _doing(self, action: str) -> Iterator[None]:
-        errors = self._errors
         try:
             yield
-        except errors.ClientError as error:
+        except ClientError as error:
             said = error.response.get("Error", {}).get("Message", "").rstrip(".")
             remedy = REMEDIES.get(_code(error), "")
             raise self.failure(f"Could not {action}: {_code(error)} ({said}). {remedy}".strip()) from None
-        except (errors.ReadTimeoutError, errors.ConnectTimeoutError):
+        except (ReadTimeoutError, ConnectTimeoutError):
             silence = f"the server did not answer within {self._options.timeout_seconds:g} s"
             raise self.failure(f'Could not {action}: {silence}. Check it, or raise "timeout_seconds".') from None
-        except (errors.BotoCoreError, OSError) as error:
+        except (BotoCoreError, OSError) as error:
             raise self.failure(f"Could not {action}: {error}") from None
 
 

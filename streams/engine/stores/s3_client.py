@@ -5,6 +5,10 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
+from botocore import UNSIGNED
+from botocore.config import Config
+from botocore.session import Session
+
 from streams.engine.connections import S3Options
 from streams.engine.contract import Connection
 
@@ -15,9 +19,6 @@ _session_in_use = Lock()  # Clients may be shared between threads, but a session
 
 
 def s3_client(connection: Connection, options: S3Options) -> Any:
-    from botocore import UNSIGNED
-    from botocore.config import Config
-
     config = Config(
         # Without keys botocore would look for the machine's own.
         signature_version="s3v4" if connection.secrets else UNSIGNED,
@@ -47,8 +48,6 @@ def s3_client(connection: Connection, options: S3Options) -> Any:
 @cache
 def _session() -> Any:
     """Kept, because loading its description of S3 takes longer than most steps' calls."""
-    from botocore.session import Session
-
     defaults = {name: (None, None, default, cast) for name, (*_, default, cast) in Session.SESSION_VARIABLES.items()}
     no_file = (None, None, os.devnull, None)
     return Session(session_vars={**defaults, "config_file": no_file, "credentials_file": no_file})

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from streams.engine import extras, reporting
+from paramiko import SFTPError, SSHException
+
+from streams.engine import reporting
 from streams.engine.connections import SftpOptions, options_of
 from streams.engine.contract import Connection, Context
 from streams.engine.stores.base import StoredFile
 from streams.engine.stores.remote import RemoteStore, short_digest
+from streams.engine.stores.sftp_transfer import Download, is_not_offered, upload
 from streams.engine.stores.ssh import Refused, open_sftp
 
-PACKET_BYTES = 32 << 10  # The most that every server must accept.
-WINDOW_BYTES = 4 << 20  # Asked for at once, which hides the network's delay and bounds memory.
 # Times come in whole seconds, so those of a fresh file would not show a second change.
 SETTLED_SECONDS = 60
 
@@ -26,7 +27,6 @@ class SftpStore(RemoteStore):
     def __init__(self, connection: Connection, context: Context) -> None:
         super().__init__(connection, context)
         self._options = options_of(connection, SftpOptions)
-        self._paramiko = extras.load("paramiko", "sftp")
         self._hidden = f".headrace-{short_digest(context.stage_id)}-"
         self._sftp: Any = None
         self._root = ""
@@ -52,7 +52,7 @@ class SftpStore(RemoteStore):
         with self._doing(f'read "{file.name}"'):
             try:
                 with self._sftp.open(self._path(file.name), "rb") as remote, copy.open("wb") as local:
-                    local.writelines(_pieces(remote, file.size))
+                    local.writelines(Download(remote).pieces(file.size))
                     after = remote.stat()
             except (FileNotFoundError, EOFError):
                 raise self.changed(file.name) from None
@@ -66,7 +66,7 @@ class SftpStore(RemoteStore):
             if _is(stat.S_ISDIR, self._attributes(final)):
                 raise self.failure(f'"{name}" is a folder. Choose another path.')
             self._make_folder(posixpath.dirname(final))
-            self._upload(draft, staged)
+            upload(self._sftp, draft, staged)
             if self._sftp.stat(staged).st_size != draft.stat().st_size:
                 raise self.failure(f'The server kept only a part of "{name}". Check its free space.')
 
@@ -139,29 +139,12 @@ class SftpStore(RemoteStore):
         trusted = self._options.trust_file_times and 0 < modified < self._settled_before
         return StoredFile(name, found.st_size, modified, f"{found.st_size}:{modified}" if trusted else "")
 
-    def _upload(self, draft: Path, staged: str) -> None:
-        size = draft.stat().st_size
-        with draft.open("rb") as local, self._sftp.open(staged, "wb", bufsize=0) as remote:
-            while piece := local.read(PACKET_BYTES):
-                # Paramiko never looks at the answers to the last pipelined writes. A plain write checks them all.
-                remote.set_pipelined(local.tell() < size and local.tell() % WINDOW_BYTES != 0)
-                remote.write(piece)
-            if "OpenSSH" in self._sftp.get_channel().get_transport().remote_version:
-                self._flush_to_disk(remote)
-
-    def _flush_to_disk(self, remote: Any) -> None:
-        try:
-            self._sftp._request(self._paramiko.sftp.CMD_EXTENDED, "fsync@openssh.com", remote.handle)
-        except OSError as error:
-            if not _not_offered(error):
-                raise
-
     def _replace(self, staged: str, final: str, aside: str) -> None:
         try:
             self._sftp.posix_rename(staged, final)
             return
         except OSError as error:
-            if not _not_offered(error):
+            if not is_not_offered(error):
                 raise
         # Without OpenSSH's extension the name is free for a moment. The old file is moved and not removed, so
         # that it can be put back if the new one turns out to be in place already.
@@ -260,7 +243,7 @@ class SftpStore(RemoteStore):
             raise self.failure(f'Could not {action}: {silence}. Check it, or raise "timeout_seconds".') from None
         except UnicodeDecodeError as error:
             raise self.failure(f"Could not {action}: the name {error.object!r} is not UTF-8. Rename it.") from None
-        except (Refused, OSError, EOFError, self._paramiko.SSHException, self._paramiko.SFTPError) as error:
+        except (Refused, OSError, EOFError, SSHException, SFTPError) as error:
             said = getattr(error, "strerror", None) or str(error) or "the server hung up"
             raise self.failure(f"Could not {action}: {said.rstrip('.')}.") from None
 
@@ -268,21 +251,3 @@ class SftpStore(RemoteStore):
 def _is(kind: Any, found: Any) -> bool:
     # A server may leave the type out, and a file must not be missed for that.
     return found is not None and kind(found.st_mode if stat.S_IFMT(found.st_mode or 0) else stat.S_IFREG)
-
-
-def _not_offered(error: OSError) -> bool:
-    """Paramiko drops the status code of a refusal, which leaves the server's words."""
-    return isinstance(error, PermissionError) or "support" in str(error).lower()
-
-
-def _pieces(remote: Any, size: int) -> Iterator[bytes]:
-    if size <= PACKET_BYTES:
-        yield remote.read(size)
-        return
-    for start in range(0, size, WINDOW_BYTES):
-        end = min(start + WINDOW_BYTES, size)
-        wanted = [(at, min(PACKET_BYTES, end - at)) for at in range(start, end, PACKET_BYTES)]
-        for (_, length), piece in zip(wanted, remote.readv(wanted), strict=True):
-            if len(piece) < length:  # The file has shrunk, and Paramiko would go on waiting for the rest.
-                raise EOFError
-            yield piece

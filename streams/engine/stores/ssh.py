@@ -7,7 +7,10 @@ from threading import Timer
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from streams.engine import extras
+import paramiko
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization as keys
+
 from streams.engine.connections import SftpOptions
 from streams.engine.contract import Connection
 
@@ -23,7 +26,6 @@ class Refused(Exception):
 
 
 def open_sftp(connection: Connection, options: SftpOptions) -> Any:
-    paramiko = extras.load("paramiko", "sftp")
     url, seconds = urlsplit(connection.url), options.timeout_seconds
     link = socket.create_connection((url.hostname, url.port or 22), seconds)
     link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -36,9 +38,9 @@ def open_sftp(connection: Connection, options: SftpOptions) -> Any:
         if not transport.initial_kex_done:
             raise TimeoutError
         _check_host_key(transport.get_remote_server_key(), options.host_key)
-        _sign_in(paramiko, transport, unquote(url.username or ""), connection)
+        _sign_in(transport, unquote(url.username or ""), connection)
         transport.set_keepalive(KEEPALIVE_SECONDS)
-        return _start_sftp(paramiko, transport, seconds)
+        return _start_sftp(transport, seconds)
     except BaseException:
         transport.close()
         link.close()
@@ -66,11 +68,11 @@ def _check_host_key(key: Any, pinned: str | None) -> None:
         )
 
 
-def _sign_in(paramiko: Any, transport: Any, user: str, connection: Connection) -> None:
+def _sign_in(transport: Any, user: str, connection: Connection) -> None:
     secrets = connection.secrets
     tries = []
     if secrets.get("private_key"):
-        tries.append((transport.auth_publickey, _private_key(paramiko, connection)))
+        tries.append((transport.auth_publickey, _private_key(connection)))
     if secrets.get("password"):
         tries.append((transport.auth_password, secrets["password"]))
     if not tries:
@@ -87,10 +89,7 @@ def _sign_in(paramiko: Any, transport: Any, user: str, connection: Connection) -
     raise Refused(f'the server did not let "{user}" in ({said}). Check the user and the password or private key.')
 
 
-def _private_key(paramiko: Any, connection: Connection) -> Any:
-    from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import serialization as keys
-
+def _private_key(connection: Connection) -> Any:
     text = connection.secrets["private_key"].strip().encode() + b"\n"
     load = keys.load_ssh_private_key if b"BEGIN OPENSSH" in text else keys.load_pem_private_key
     try:
@@ -107,7 +106,7 @@ def _private_key(paramiko: Any, connection: Connection) -> Any:
         ) from None
 
 
-def _start_sftp(paramiko: Any, transport: Any, seconds: float) -> Any:
+def _start_sftp(transport: Any, seconds: float) -> Any:
     channel = transport.open_session(timeout=seconds)
     channel.settimeout(seconds)
     # This is the one request for whose answer Paramiko would wait without limit.

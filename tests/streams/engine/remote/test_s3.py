@@ -5,13 +5,13 @@ import pytest
 
 from streams.engine.connections import probe
 from streams.engine.contract import Connection, StepFailure
-from streams.engine.stores import s3_client
 from tests.servers import s3
 from tests.servers.http import Answer
 from tests.servers.support import silent_port
 from tests.streams.engine.remote.support import names, staged
 
 pytest.importorskip("botocore")
+s3_client = pytest.importorskip("streams.engine.stores.s3_client")
 
 EMPTY_LISTING = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
 

@@ -1,4 +1,5 @@
 import os
+import random
 import re
 import socket
 import subprocess
@@ -207,6 +208,13 @@ def test_D4_a_refused_write_fails_before_the_commit(root, store_at, size):
     with pytest.raises(StepFailure, match=r'Could not write "a\.csv": Permission denied'):
         staged(store_at(sftp.server("-P write").connection(root)), "a.csv", bytes(size))
     assert (root / "a.csv").read_text() == "old"
+
+
+def test_a_server_that_gives_less_than_it_is_asked_for_is_read_whole(server, root, store_at, monkeypatch):
+    monkeypatch.setattr("streams.engine.stores.sftp_transfer.PACKET_BYTES", 1 << 20)  # OpenSSH gives a quarter of it.
+    (root / "a.bin").write_bytes(content := random.Random(1).randbytes(3_000_000))
+    store = store_at(server.connection(root))
+    assert store.fetch(store.stat("a.bin")).read_bytes() == content
 
 
 def test_a_folder_in_the_way_fails_before_the_commit(server, root, store_at):
