@@ -1,6 +1,7 @@
 """Turns the events that runs record into messages."""
 
 import logging
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 # Short transactions, as every run waits for SQLite's single writer.
 BATCH = 25
+BATCH_SECONDS = 0.2
 
 
 def announce() -> None:
@@ -28,10 +30,12 @@ def announce() -> None:
             # Read again under the lock, so that each event is announced by one machine, and in its order.
             enter(SERVICE, Role.OPERATOR, solution_id)
             events = list(waiting.filter(run__solution=solution_id).select_related("run__solution", "step")[:BATCH])
-            audience = Audience(solution_id)
+            audience, deadline = Audience(solution_id), time.monotonic() + BATCH_SECONDS
             for event in events:
                 _announce(event, audience)
-            Event.objects.filter(pk__in=[event.pk for event in events]).update(unannounced=False)
+                Event.objects.filter(pk=event.pk).update(unannounced=False)
+                if time.monotonic() > deadline:
+                    break
 
 
 def _announce(event: Event, audience: Audience) -> None:

@@ -86,7 +86,8 @@ def _tell_count(fold: Fold, audience: Audience, now: datetime) -> None:
 def _cool_down(fold: Fold, recipient: Recipient, start: datetime) -> None:
     fold.since, fold.until = start, start + timedelta(minutes=recipient.group.fold_minutes)
     fold.count, fold.latest = 0, None
-    fold.save()
+    if fold.pk or recipient.group.fold_minutes:
+        fold.save()
 
 
 def _end_failures(recovery: Fold) -> None:

@@ -139,7 +139,6 @@ class Message(models.Model):
 
     class Meta:
         ordering = ["-id"]
-        verbose_name_plural = "outbox"
         indexes = [models.Index(fields=["state", "next_try_at"], name="message_by_state")]
 
     def __str__(self) -> str:

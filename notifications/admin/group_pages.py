@@ -1,6 +1,6 @@
 """Notification groups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django import forms
@@ -19,7 +19,7 @@ from streams.definitions.admin.pages import actor_of, list_url, url_at, url_of
 from streams.definitions.admin.registry import Control, Link, add
 from streams.definitions.admin.widgets import NOTHING
 from streams.definitions.models import Job, Role, Solution, Stream
-from streams.engine.mail.addresses import listed
+from streams.engine.mail.addresses import checked_address, listed
 
 MOST_NAMED = 3
 
@@ -29,15 +29,22 @@ class ListField(forms.CharField):
 
     widget = forms.Textarea(attrs={"rows": 4, "spellcheck": "false"})
 
+    def __init__(self, check: Callable[[str], str], **options: Any) -> None:
+        super().__init__(required=False, **options)
+        self.check = check
+
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(value) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[str]:
-        return listed(super().clean(value))
+        try:
+            return [self.check(entry) for entry in listed(super().clean(value))]
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class GroupForm(forms.ModelForm):
-    emails = ListField(label="Addresses", required=False, help_text="One on each line.")
+    emails = ListField(checked_address, label="Addresses", help_text="One on each line.")
     usernames = forms.MultipleChoiceField(
         label="Staff users",
         required=False,
@@ -53,7 +60,7 @@ class GroupForm(forms.ModelForm):
     )
     webhook = forms.CharField(
         required=False,
-        widget=forms.PasswordInput(attrs={"autocomplete": "new-password", "class": "vTextField"}),
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
         help_text="The URL of a Slack or Teams webhook. It is a secret, and is not shown again.",
     )
     remove_webhook = forms.BooleanField(label="Remove the webhook", required=False)
@@ -84,6 +91,7 @@ class NotificationGroupAdmin(ScopedAdmin):
     empty_text = "A notification group is a mailing list. It hears of failures, or gets a mail target's records."
     can_add = can_change = True
     form = GroupForm
+    change_form_template = "notifications/group_form.html"
     list_display = ["name", "solution", "members", "hears_of"]
     list_filter = ["solution"]
     list_select_related = ["solution"]

@@ -31,13 +31,14 @@ LOOKS: dict[str, str] = {
     State.REFUSED: "bad",
     State.DISCARDED: "cancelled",
 }
-UNATTENDED_AFTER = timedelta(minutes=2)
-NO_WORKER = "No worker has tried to send it. Start one with `serve` or `worker`."
+UNATTENDED_AFTER = timedelta(minutes=10)
+NO_WORKER = "No worker has tried to send it. Check that one is running, and has EMAIL_URL."
 
 
 @admin.register(Message)
 class MessageAdmin(ScopedAdmin):
     section, menu_order, menu_icon = "Notify", 20, "mail"
+    menu_label = "Outbox"
     empty_text = "Every mail and webhook post passes through here, and stays with its reason until it has left."
     live = True
     list_display = ["subject", "to", "status", "created"]
@@ -112,7 +113,7 @@ def _card(oldest: Message, count: int) -> Card:
         url=url,
         status=LOOKS[oldest.state],
         word=oldest.state,
-        note=f"To {oldest.recipient}{' and others' * (count > 1)} · {moment(oldest.created_at)}",
+        note=f"{'The oldest is to' if count > 1 else 'To'} {oldest.recipient}, {moment(oldest.created_at)}",
         subject=oldest,
         controls=["try_again"] * try_helps,
         links=[("Open the outbox", url)],

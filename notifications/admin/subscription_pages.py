@@ -17,6 +17,7 @@ from streams.definitions.admin.controls import ControlForm
 from streams.definitions.admin.pages import actor_of, list_url, reporting, show
 from streams.definitions.admin.registry import Control, Page, Panel, add
 from streams.definitions.models import Job, Role, Solution
+from streams.engine.mail.addresses import checked_domain
 from streams.runs.models import Schedule
 
 MEANINGS = {
@@ -87,8 +88,8 @@ def _unheard(job: Job) -> str:
 
 class DomainsForm(ControlForm):
     mail_domains = ListField(
+        checked_domain,
         label="Allowed domains",
-        required=False,
         help_text="One on each line, such as example.com. Adding one needs the permission to define connections.",
     )
 

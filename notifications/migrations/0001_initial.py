@@ -117,7 +117,6 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "verbose_name_plural": "outbox",
                 "ordering": ["-id"],
             },
         ),
