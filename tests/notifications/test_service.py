@@ -37,7 +37,6 @@ def test_r1_a_lost_worker_gives_one_mail(service, solution, smtp):
 def test_without_a_worker_a_command_sends_what_is_due(service, solution, smtp):
     listen(solution, "failed")
     ends(add_stream(solution, "Load", shell("true")), "failed")
-    service.environment.pop("EMAIL_URL", None)
     waiting = service.command("send_notifications", check=False)
     assert (waiting.returncode, "No mail server is set" in waiting.stderr) == (1, True)
     service.environment["EMAIL_URL"] = smtp.url
