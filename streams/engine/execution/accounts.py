@@ -1,9 +1,7 @@
 """A step's accounts: each element's tally, and every reject."""
 
-import pickle
 from array import array
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import md5
 from pathlib import Path
@@ -16,11 +14,11 @@ from streams.engine.element import Malformed, Reading
 from streams.engine.execution import texts
 from streams.engine.execution.chunks import Chunk, Refused
 from streams.engine.execution.database import Database
-from streams.engine.execution.pages import PagedRejects
+from streams.engine.execution.pages import PagedRejects, placed, write_page
 from streams.engine.execution.provenance import Place, Provenance
 
 EXAMPLES = 3
-VALUES_AT_ONCE = 100_000
+VALUES_AT_ONCE, REJECTS_AT_ONCE = 500_000, 10_000
 # Roughly what Python needs for a reject and for each of its values, and how much of that is held before it is paged.
 REJECT_BYTES, VALUE_BYTES, PAGE_BYTES = 500, 80, 64 << 20
 
@@ -38,12 +36,14 @@ class Accounts:
         self.on_rejects: Callable[[], None] = lambda: None
         self._most_kept = most_kept
         self._lock = RLock()
-        self._seen: Counter[tuple[str, str]] = Counter()
+        self._seen: defaultdict[str, dict[str, int]] = defaultdict(dict)  # By element, how often each digest came.
         self._layouts: dict[str, Json] = {}
-        self._positions: defaultdict[tuple[str, str], array[int]] = defaultdict(lambda: array("q"))
-        self._held: list[Unplaced] = []
+        self._lines = array("q")  # Of every reject that is kept.
+        # For each source and origin: the rejects whose line is still a position, by their index in that array.
+        self._unplaced: defaultdict[tuple[str, str], array[int]] = defaultdict(lambda: array("q"))
+        self._held: list[Reject] = []
         self._held_bytes = 0
-        self._pages: list[Path] = []
+        self._pages: list[tuple[Path, int]] = []  # Each with the index that follows its last reject.
 
     def count(self, element: str, *, entered: int = 0, out: int = 0, filtered: int = 0, duplicates: int = 0) -> None:
         with self._lock:
@@ -55,9 +55,9 @@ class Accounts:
 
     def fingerprint(self, element: str, digest: str) -> str:
         """For the next of the records with this content. Identical records share a fate, so all are counted or none."""
-        with self._lock:
-            self._seen[element, digest] += 1
-            return f"{digest}.{self._seen[element, digest]}"
+        seen = self._seen[element]
+        seen[digest] = number = seen.get(digest, 0) + 1
+        return f"{digest}.{number}"
 
     def line_fingerprint(self, element: str, raw: str) -> str:
         digest = md5(raw.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()
@@ -68,7 +68,7 @@ class Accounts:
         records = refused.chunk.records
         if element not in self._layouts:
             self._layouts[element] = texts.layout_of(self.database, schema or records.schema)
-        step = max(1, VALUES_AT_ONCE // records.num_columns)
+        step = max(1, min(REJECTS_AT_ONCE, VALUES_AT_ONCE // records.num_columns))
         for start in range(0, len(records), step):
             part = refused.chunk.slice(start, step)
             wanted = self._most_kept is None or self.rejected < self._most_kept
@@ -82,27 +82,17 @@ class Accounts:
 
     def rejects(self, readings: Mapping[str, Reading]) -> Sequence[Reject]:
         """All that were kept, each with its line."""
-        lines = {}
-        for (source, origin), noted in self._positions.items():
-            positions = array("q", sorted(set(noted)))
-            lines[source, origin] = positions, array("q", readings[source].lines(origin, positions))
-
-        def placed(page: list[Unplaced]) -> list[Reject]:
-            for reject, source in page:
-                if source:
-                    positions, found = lines[source, reject.file]
-                    reject.line = found[bisect_left(positions, reject.line or 0)]
-            return sorted((reject for reject, _ in page), key=lambda reject: (reject.file, reject.line or 0))
-
+        lines = self._lines
+        for (source, origin), indexes in self._unplaced.items():
+            positions = sorted({lines[index] for index in indexes})
+            found = dict(zip(positions, readings[source].lines(origin, positions), strict=True))
+            for index in indexes:
+                lines[index] = found[lines[index]]
         if not self._pages:
-            return placed(self._held)
+            return placed(self._held, lines)
         self._turn_page()
-        lengths = []
-        for path in self._pages:
-            page = placed(pickle.loads(path.read_bytes()))
-            path.write_bytes(pickle.dumps(page))
-            lengths.append(len(page))
-        return PagedRejects(self._pages, lengths)
+        starts = [0, *(end for _, end in self._pages)]
+        return PagedRejects([(path, lines[start:end]) for start, (path, end) in zip(starts, self._pages, strict=False)])
 
     def _rejects(self, element: str, refused: Refused, part: Chunk) -> list[Unplaced]:
         as_text = texts.as_text(self.database, part.records)
@@ -130,9 +120,10 @@ class Accounts:
             for reject, source in rejects:
                 self._group(reject)
                 if source:
-                    self._positions[source, reject.file].append(reject.line or 0)
+                    self._unplaced[source, reject.file].append(len(self._lines))
+                self._lines.append(reject.line or 0)
+                self._held.append(reject)
             self.on_rejects()
-            self._held.extend(rejects)
             self._held_bytes += size + len(rejects) * REJECT_BYTES if rejects else 0
             if self._held_bytes > PAGE_BYTES:
                 self._turn_page()
@@ -145,6 +136,6 @@ class Accounts:
             group.examples.append(reject.reason)
 
     def _turn_page(self) -> None:
-        self._pages.append(self.database.scratch_file(".rejects"))
-        self._pages[-1].write_bytes(pickle.dumps(self._held))
+        write_page(path := self.database.scratch_file(".rejects"), self._held)
+        self._pages.append((path, len(self._lines)))
         self._held, self._held_bytes = [], 0

@@ -50,10 +50,11 @@ class Amender:
         found = zip(hits.to_pylist(), chunk.ids.take(hits).to_pylist(), digests.take(hits).to_pylist(), strict=True)
         for position, record_id, digest in found:
             place = self.accounts.provenance.place(record_id)
-            if place.whole:
+            # A corrected line has met its amendment already.
+            if arriving := place.whole and place.element != self.element.id:
                 fingerprint = self.accounts.fingerprint(self.element.id, digest)
                 place = place._replace(element=self.element.id, fingerprint=fingerprint)
-            if place.whole and place.fingerprint in self.standing:
+            if arriving and place.fingerprint in self.standing:
                 replacement = self._apply(self.standing[place.fingerprint], place)
                 mended.extend(replacement)
                 positions.update((new_id, position) for _, new_id in replacement)
@@ -151,7 +152,7 @@ class Amender:
             yield Chunk(columns.conform(verdict.passed.records, schema), verdict.passed.ids)
 
     def _as_text(self, mended: list[Mended], schema: pa.Schema) -> Iterator[Chunk]:
-        step = max(1, 5 * VALUES_AT_ONCE // max(1, len(schema)))
+        step = max(1, VALUES_AT_ONCE // max(1, len(schema)))
         for names, alike in groupby(mended, key=lambda each: tuple(each[0])):
             written = {today: name for name, today in self._spellings(names, schema.names).items()}
             records, ids = zip(*alike, strict=True)

@@ -99,6 +99,11 @@ def flat(values: pa.ChunkedArray | pa.Array) -> pa.Array:
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
+def stacked(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Columns of one type as one, so that a wide table takes no longer a query than a narrow one."""
+    return pa.chunked_array([array for column in columns for array in column.chunks], columns[0].type)
+
+
 def joined(chunks: list[Chunk]) -> Chunk:
     if len(chunks) == 1:
         return chunks[0]

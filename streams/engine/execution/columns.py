@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 
 from streams.engine.contract import StepFailure
+from streams.engine.values import conversion
 from streams.engine.values.options import MOST_DIGITS
 
 MOST_LISTED = 30
@@ -75,9 +76,7 @@ def type_label(kind: pa.DataType) -> str:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    if pa.types.is_dictionary(kind):
-        return is_text(kind.value_type)
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return conversion.is_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
 
 def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:

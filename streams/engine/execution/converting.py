@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from streams.engine.contract import Record
 from streams.engine.duck import quote
 from streams.engine.element import Source
-from streams.engine.execution.chunks import Chunk, Complaint, Sieve, Verdict, flat
+from streams.engine.execution.chunks import Chunk, Complaint, Sieve, Verdict, flat, stacked
 from streams.engine.execution.database import Database
 from streams.engine.execution.operators import Operator
 from streams.engine.execution.plain import PlainReader, plain_reader
@@ -27,7 +27,7 @@ Converted = tuple[pa.ChunkedArray, pa.ChunkedArray | None]
 
 @dataclass
 class Alike:
-    """Columns that convert in the same way. They are stacked into one, so that a wide file costs no more queries."""
+    """Columns that convert in the same way."""
 
     conversion: Conversion  # Of a column named STAND_IN.
     names: list[str]
@@ -95,10 +95,7 @@ def _converter(database: Database, schema: pa.Schema, groups: list[Alike]) -> Op
         columns = dict(zip(schema.names, chunk.records.columns, strict=True))
         failures = {}
         for group in groups:
-            stacked = pa.chunked_array(
-                [array for name in group.names for array in columns[name].chunks], columns[group.names[0]].type
-            )
-            values, failed = _convert(database, group, stacked)
+            values, failed = _convert(database, group, stacked([columns[name] for name in group.names]))
             for index, name in enumerate(group.names):
                 columns[name] = values.slice(index * len(chunk), len(chunk))
                 if failed is not None:

@@ -25,6 +25,7 @@ SETTINGS: dict[str, Any] = {
 
 # Starting an instance takes as long as the rest of a small step, so one that never had to spill is used again.
 _idle: dict[tuple[str, int], duckdb.DuckDBPyConnection] = {}
+_type_names: dict[pa.DataType, str] = {}
 
 
 class Database:
@@ -62,9 +63,11 @@ class Database:
             cursor.execute(f"DROP TABLE IF EXISTS {name}")
 
     def type_names(self, schema: pa.Schema) -> list[str]:
-        numbered = schema.empty_table().rename_columns([f"c{index}" for index in range(len(schema))])
-        with self._cursor(numbered) as cursor:
-            return [str(column_type) for column_type in cursor.table("records").types]
+        kinds = schema.types
+        if unknown := [kind for kind in set(kinds) if kind not in _type_names]:
+            with self._cursor(pa.schema((f"c{i}", kind) for i, kind in enumerate(unknown)).empty_table()) as cursor:
+                _type_names.update(zip(unknown, map(str, cursor.table("records").types), strict=True))
+        return [_type_names[kind] for kind in kinds]
 
     def arrow_types(self, type_names: Iterable[str]) -> list[pa.DataType]:
         nulls = ", ".join(f"CAST(NULL AS {name})" for name in type_names)

@@ -28,6 +28,7 @@ from streams.engine.execution.pump import Receiver, Sink, Station, pump
 from streams.engine.execution.routes import Routes, is_query
 from streams.engine.execution.shapes import Shapes, declared_as_text
 from streams.engine.execution.spool import QueryInput, Spool
+from streams.engine.execution.texts import counted
 from streams.engine.pipeline import Pipeline
 
 
@@ -44,6 +45,7 @@ class Executor:
         self.schemas: dict[str, pa.Schema] = {}  # What leaves each element.
         self.operators: dict[str, Operator] = {}
         self.summaries: dict[str, Summary] = {}
+        self.unfinished: list[str] = []  # The summaries of the current pass.
         self.writings: dict[str, Writing] = {}
         self.spools: dict[str, Spool] = {}
         self.query_inputs: dict[str, QueryInput] = {}
@@ -134,7 +136,7 @@ class Executor:
             if batch.malformed:
                 yield from self.amenders[name].malformed(batch, whole)
             count += len(batch.records) + len(batch.malformed)
-            reporting.progress(f'"{name}": {count:,} records read ({batch.origin})')
+            reporting.progress(f'"{name}": {counted(count, "record")} read ({batch.origin})')
 
     def _resume(self, name: str) -> None:
         """Work an element whose inputs have waited for it."""
@@ -184,13 +186,17 @@ class Executor:
 
     def _pump(self, name: str, chunks: Iterable[Chunk], receivers: list[Receiver]) -> None:
         pump(filter(None, blamed(name, chunks)), receivers, self.accounts)
+        # Not left for its turn: an unfinished query would hold its memory, and a thread, through other passes.
+        while self.unfinished:
+            with blaming(summary := self.unfinished.pop()):
+                self.summaries[summary].finish()
 
     def _reported(self, name: str, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         count = 0
         for chunk in chunks:
             yield chunk
             count += len(chunk)
-            reporting.progress(f'"{name}": {count:,} records')
+            reporting.progress(f'"{name}": {counted(count, "record")}')
 
     def _outlet(self, name: str, schema: pa.Schema) -> list[Receiver]:
         """The tree of all that can take an element's records as they come, with sinks for all that must wait."""
@@ -242,6 +248,7 @@ class Executor:
             return Station(name, self.operators[name].apply)
         if isinstance(element, SummaryProcess):
             self.summaries[name] = self.resources.enter_context(closing(element.bind(setting)))
+            self.unfinished.append(name)
         elif isinstance(element, Target):
             self.writings[name] = self.resources.enter_context(closing(element.open(self.work.context, schema)))
         return Sink(name, lambda chunk: self._take(name, chunk))

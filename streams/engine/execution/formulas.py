@@ -36,7 +36,8 @@ def formula(database: Database, schema: pa.Schema, text: str, label: str, *, con
     translate = compiler.compile_condition if condition else compiler.compile_expression
     try:
         names = columns.visible(schema.names, text)
-        sql = translate(text, pa.schema(map(schema.field, names)), database.context)
+        types = dict(zip(schema.names, database.type_names(schema), strict=True))
+        sql = translate(text, {name: types[name] for name in names}, database.context)
     except StepFailure as failure:
         raise StepFailure(f"{label} cannot be used. {failure}") from None
     return Formula(label, sql, columns.mentioned(names, text))

@@ -46,8 +46,10 @@ class Grouping(Summary):
     def add(self, chunk: Chunk) -> None:
         self._hand_over(self._narrowed(chunk.records))
 
-    def results(self) -> Iterator[pa.Table]:
+    def finish(self) -> None:
         self._hand_over(None).result()
+
+    def results(self) -> Iterator[pa.Table]:
         return iter(self._results)
 
     def close(self) -> None:

@@ -6,9 +6,12 @@ from typing import NoReturn
 from streams.engine.contract import TooManyRejects, Work
 from streams.engine.execution.accounts import Accounts
 from streams.engine.execution.routes import Routes
+from streams.engine.execution.texts import counted
 
 DEFAULT_COUNT = 100_000
 DEFAULT_PERCENT = Decimal(10)
+# Whatever is accepted. Each reject takes a little memory here, and becomes a row that a person must deal with.
+MOST_REJECTS = 2_000_000
 REMEDY = "Nothing was written. Mend the cause and restart, or restart and accept the rejects."
 
 
@@ -31,8 +34,12 @@ class Limits:
 
     def check_count(self) -> None:
         """Called while records are read, because reading on cannot bring a count down."""
+        stopped = f"The step was stopped at {counted(self.accounts.rejected, 'reject')}"
         if self.count is not None and self.accounts.rejected > self.count:
-            self._fail(f"The step was stopped at {_rejects(self.accounts.rejected)}, over the limit of {self.count:,}.")
+            self._fail(f"{stopped}, over the limit of {self.count:,}.")
+        if self.accounts.rejected > MOST_REJECTS:
+            remedy = "Nothing was written. Mend the cause, or filter such records out, and restart."
+            self._fail(f"{stopped}, and no step can keep more than {MOST_REJECTS:,}.", remedy)
 
     def check_all(self, read: int, references_read: int) -> None:
         rejected = {name: tally.rejected for name, tally in self.accounts.tallies.items() if tally.rejected}
@@ -45,7 +52,7 @@ class Limits:
         for name, count in rejected.items():
             if lookup := self.routes.misleading.get(name):
                 self._fail(
-                    f'"{name}" has {_rejects(count)}. That leaves the reference of "{lookup}" incomplete, so records '
+                    f'"{name}" has {counted(count, "reject")}. That leaves the reference of "{lookup}" incomplete, so records '
                     "could pass with missing or wrong values."
                 )
 
@@ -56,11 +63,7 @@ class Limits:
                 f"over the limit of {self.percent}%."
             )
 
-    def _fail(self, finding: str) -> NoReturn:
+    def _fail(self, finding: str, remedy: str = REMEDY) -> NoReturn:
         groups = sorted(self.accounts.groups.values(), key=lambda group: -group.count)
         commonest = f'Most often, at "{groups[0].element}": {groups[0].examples[0]}'
-        raise TooManyRejects(f"{finding} {commonest.rstrip('.')}. {REMEDY}", groups)
-
-
-def _rejects(count: int) -> str:
-    return f"{count:,} reject{'s' * (count != 1)}"
+        raise TooManyRejects(f"{finding} {commonest.rstrip('.')}. {remedy}", groups)

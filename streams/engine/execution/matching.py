@@ -16,7 +16,7 @@ from streams.engine.execution.spool import Shelf, Spool
 
 # Each chunk hashes the reference anew. Past this size, all records wait and are joined at once.
 MOST_FOR_EACH_CHUNK = 250_000
-POSITION = f"{OWN}position"
+POSITION, MATCHES, FAILED = (OWN + name for name in ("position", "matches", "failed"))
 
 
 class Index:
@@ -96,28 +96,34 @@ class Matcher:
 
     def _theirs(self, records: pa.Table) -> pa.Table:
         added = {f"{OWN}added{index}": records[name] for index, name in enumerate(self.added.names)}
-        present = {f"{OWN}present": pa.repeat(True, len(records))}
-        return pa.table(present | self._side(records, self.their_keys, self.their_used) | added)
+        matches = {MATCHES: pa.repeat(1, len(records))}
+        return pa.table(self._side(records, self.their_keys, self.their_used) | matches | added)
 
     def _store(self) -> str:
         schema = self._theirs(self.reference.schema.empty_table()).schema
         rows = reader(schema, (self._theirs(chunk.records) for chunk in self.reference))
-        return self.database.store("FROM records", rows)
+        if self.condition:
+            return self.database.store("FROM records", rows)
+        # One row for each key, so that a key which thousands share multiplies no records before it is reported.
+        keys = ", ".join(schema.names[: len(self.keys)])
+        return self.database.store(
+            f"SELECT {keys}, count(*) AS {MATCHES}{self._added('first')} FROM records GROUP BY {keys}", rows
+        )
+
+    def _added(self, function: str = "") -> str:
+        return "".join(f", {function}({OWN}added{index}) AS {OWN}added{index}" for index in range(len(self.added)))
 
     def _query(self, *, guarded: bool) -> str:
-        conditions = [f"records.{OWN}key{index} = theirs.{OWN}key{index}" for index in range(len(self.keys))]
-        failed = "FALSE"
-        if self.condition and guarded:
-            boxed = f"try({{v: {self.condition.sql}}})"
-            conditions.append(f"({boxed} IS NULL OR ({boxed}).v)")
-            failed = f"bool_or({boxed} IS NULL)"
-        elif self.condition:
-            conditions.append(self.condition.sql)
-        added = "".join(f", first({OWN}added{index}) AS added{index}" for index in range(len(self.added)))
-        return (
-            f"SELECT {POSITION}, count(*) AS matches, {failed} AS failed{added} "
-            f"FROM records JOIN {self.table} AS theirs ON {' AND '.join(conditions)} GROUP BY {POSITION}"
-        )
+        equal = [f"records.{OWN}key{index} = theirs.{OWN}key{index}" for index in range(len(self.keys))]
+        join = f"FROM records JOIN {self.table} AS theirs ON {' AND '.join(equal) or 'TRUE'}"
+        if not self.condition:
+            return f"SELECT {POSITION}, {MATCHES}, FALSE AS {FAILED}{self._added()} {join}"
+        holds, failed = self.condition.sql, "FALSE"
+        if guarded:
+            boxed = f"try({{v: {holds}}})"
+            holds, failed = f"({boxed} IS NULL OR ({boxed}).v)", f"bool_or({boxed} IS NULL)"
+        selected = f"{POSITION}, count(*) AS {MATCHES}, {failed} AS {FAILED}{self._added('first')}"
+        return f"SELECT {selected} {join} AND {holds} GROUP BY {POSITION}"
 
     def _find(self, records: pa.Table) -> pa.Table:
         ours = self._ours(records, pa.arange(0, len(records)))

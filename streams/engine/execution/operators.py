@@ -69,6 +69,10 @@ class Summary(ABC):
     def add(self, chunk: Chunk) -> None: ...
 
     @abstractmethod
+    def finish(self) -> None:
+        """Called once, after the last chunk."""
+
+    @abstractmethod
     def results(self) -> Iterator[pa.Table]: ...
 
     @abstractmethod

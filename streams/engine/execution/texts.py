@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streams.engine.contract import Json, Record
+from streams.engine.execution.chunks import stacked
 from streams.engine.execution.columns import is_text
 from streams.engine.execution.database import Database
 
@@ -15,12 +16,14 @@ LONGEST_SHOWN = 80
 
 def as_text(database: Database, records: pa.Table) -> pa.Table:
     columns = [column.cast(pa.string()) if is_text(column.type) else column for column in records.columns]
-    typed = {f"c{index}": index for index, column in enumerate(columns) if column.type != pa.string()}
-    if typed:
-        given = pa.table({name: columns[index] for name, index in typed.items()})
-        texts = database.compute(given, [f"CAST({name} AS VARCHAR)" for name in typed])
-        for index, text in zip(typed.values(), texts, strict=True):
-            columns[index] = text
+    alike: dict[pa.DataType, list[int]] = {}
+    for index, column in enumerate(columns):
+        if column.type != pa.string():
+            alike.setdefault(column.type, []).append(index)
+    for indexes in alike.values():
+        (texts,) = database.compute(pa.table({"v": stacked([columns[i] for i in indexes])}), ["CAST(v AS VARCHAR)"])
+        for number, index in enumerate(indexes):
+            columns[index] = texts.slice(number * len(records), len(records))
     return pa.table(columns, names=records.column_names)
 
 
@@ -58,6 +61,10 @@ def digests(database: Database, texts: pa.Table) -> pa.ChunkedArray:
 def described(record: Record, names: Sequence[str]) -> str:
     """Such as `account is "00420" and plan is empty`."""
     return " and ".join(f"{name} is {_shown(record[name])}" for name in names[:MOST_SHOWN])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _shown(value: str | None) -> str:

@@ -156,6 +156,21 @@ def test_stored_types_come_back_from_text_unchanged(engine):
     assert list(record.items()) == list((values | {"n": 7}).items())
 
 
+@pytest.mark.parametrize(
+    "sql",
+    ["NULL", "[n, NULL]", "INTERVAL 36 HOUR", "n::HUGEINT", "1.5::FLOAT", "'a'::ENUM('a')", "md5('a')::UUID",
+     "'{}'::JSON", "MAP {'a': n}", "n::DECIMAL(3,2) * 0.1", "'2024-01-31'::TIMESTAMP_NS"],
+)  # fmt: skip
+def test_a_computed_column_of_any_type_is_the_same_after_a_correction(engine, tiny_chunks, sql):
+    computed = {"kind": "map", "set": {"v": sql, "w": "1 // n"}}
+    rule = {"kind": "validate", "rules": [{"check": "ok = 'y'"}]}
+    definition = incremental(computed, rule, {"kind": "deduplicate", "key": ["id"], "remember_days": 1})
+    engine.write("in/1.csv", "id,n,ok\na,1,y\nb,0,y\nc,1,n\nd,1,y\ne,1,y\nf,1,y\n")
+    _, reject = engine.run(definition).rejects
+    assert reprocess(engine, definition, amended(reject, ok="y")).counts["written"] == 1
+    assert len(set(engine.column("v", "out/*"))) == 1
+
+
 def test_fed_records_take_the_types_and_names_of_the_current_definition(engine):
     engine.write("in/1.csv", "N,Unit Price\n-1,2\nx,3\n")
     at_rule, at_source = engine.run(incremental(POSITIVE)).rejects

@@ -58,6 +58,13 @@ def test_accepting_or_reprocessing_lifts_the_limits(engine, lifted):
     assert engine.run(chain(NUMBERS, max_rejects=0), **{lifted: True}).counts["rejected"] == 5
 
 
+def test_there_is_a_number_of_rejects_that_cannot_be_accepted(engine, monkeypatch):
+    monkeypatch.setattr("streams.engine.execution.limits.MOST_REJECTS", 4)
+    write_numbers(engine, 1, 5)
+    with pytest.raises(TooManyRejects, match="no step can keep more than 4"):
+        engine.run(chain(NUMBERS), accept_rejects=True)
+
+
 def test_a_large_reference_does_not_dilute_the_share(engine):
     engine.write("in.csv", "k\n1\nnone\n")
     engine.write("ref.csv", "k\n" + "".join(f"{k}\n" for k in range(100)))

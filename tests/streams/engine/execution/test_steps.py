@@ -27,7 +27,7 @@ def test_output_is_visible_only_after_the_commit_which_may_be_repeated(engine, n
     assert engine.column("n", "[ab].csv") == ["1", "1"]
     assert files(engine) == ["a.csv", "b.csv", "in.csv"]
     assert not work.context.scratch.exists()
-    assert Progress('"in": 1 records read (in.csv)') in notes
+    assert Progress('"in": 1 record read (in.csv)') in notes
 
 
 def test_a_failed_stage_leaves_nothing_behind(engine):
@@ -126,6 +126,14 @@ def test_columns_that_no_element_uses_keep_their_stored_types(engine, any_size):
     processes = {"kind": "filter", "where": "n > 0"}, {"kind": "deduplicate", "key": ["n"]}
     engine.run(chain("in.parquet", *processes, target="out.parquet"))
     assert pq.read_table(engine.folder / "out.parquet").equals(stored)
+
+
+def test_an_aggregate_and_a_deduplication_of_one_source_do_not_wait_for_each_other(engine, any_size):
+    engine.write("in.csv", "k\n" + "a\nb\n" * 9)
+    processes = [{"id": "once", "kind": "deduplicate", "key": ["k"]}, {"id": "sum", "kind": "aggregate", "by": ["k"]}]
+    definition = {"sources": [file("in")], "processes": processes, "targets": [file("out")]}
+    engine.run({**definition, "links": links("in once out", "in sum out")})
+    assert engine.column("k") == ["a", "b", "a", "b"]
 
 
 def test_a_very_long_chain_runs(engine):
