@@ -17,7 +17,7 @@ from streams.engine import reporting
 from streams.engine.contract import Context, Json, StepFailure
 from streams.engine.files.paths import tidy
 from streams.engine.stores.base import Store
-from streams.engine.stores.opening import open_store
+from streams.engine.stores.opening import location, open_store
 
 if TYPE_CHECKING:
     from streams.engine.targets.file import FileTarget
@@ -61,6 +61,12 @@ def digest(path: Path) -> str:
 
 
 def commit(target: FileTarget, context: Context, plan: Json) -> None:
+    # Anywhere else nothing is staged, which would pass for everything having been published.
+    if plan["location"] != location(context, target.connection):
+        raise StepFailure(
+            f'The files wait in {plan["location"]}, but the connection "{target.connection}" has been changed since. '
+            "Change it back until this commit is complete."
+        )
     with closing(target_store(target, context)) as store:
         store.publish_all(plan["files"], overwrite=plan["overwrite"])
         if manifest := plan.get("manifest"):

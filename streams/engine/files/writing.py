@@ -15,6 +15,7 @@ from streams.engine.files import committing
 from streams.engine.files.drafts import Draft, writer_for
 from streams.engine.files.paths import tidy
 from streams.engine.formats.names import is_gzip
+from streams.engine.stores.opening import location
 
 if TYPE_CHECKING:
     from streams.engine.targets.file import FileTarget
@@ -44,6 +45,7 @@ class FileWriting(Writing):
 
     def finish(self) -> Staged:
         plan: Json = {"overwrite": self.target.overwrites()}
+        plan["location"] = location(self.context, self.target.connection)
         with self._explained():
             if self.splitter:
                 plan |= self._write_parts()

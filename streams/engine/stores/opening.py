@@ -23,6 +23,14 @@ def open_store(context: Context, connection: str | None) -> Store:
     return _remote(chosen, context)
 
 
+def location(context: Context, connection: str | None) -> str:
+    """Where a store is, in words that change when it may be another one."""
+    if connection is None:
+        return ""
+    chosen = context.connection(connection)
+    return " at ".join(filter(None, [chosen.url.rstrip("/"), chosen.options.get("endpoint")]))
+
+
 def probe(connection: Connection, context: Context) -> str:
     if kind_of(connection.url) is FOLDER:
         folder = _folder(connection)

@@ -1,8 +1,6 @@
 import email.utils
 import gzip
 import socket
-import ssl
-import subprocess
 import time
 from base64 import b64encode
 from contextlib import closing, suppress
@@ -17,7 +15,7 @@ from streams.engine.connections import probe
 from streams.engine.contract import Connection, StepFailure
 from streams.engine.http.client import Service
 from tests.servers.http import HANG_UP, Answer, WebService
-from tests.servers.support import require, silent_port
+from tests.servers.support import server_certificate, silent_port
 from tests.streams.engine.support import chain
 
 TOKEN = {"token": "t0k/en+="}
@@ -162,17 +160,12 @@ def test_V8_a_service_that_echoes_the_credentials_does_not_leak_them(api, waits,
 
 
 def test_a_private_certificate_is_refused_until_its_authority_is_given(tmp_path, waits):
-    making = (
-        "req -x509 -newkey ed25519 -nodes -keyout key.pem -out ca.pem -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run([require("openssl"), *making.split()], cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    tls, authority = server_certificate(tmp_path)
     with WebService(tls=tls) as api:
         with pytest.raises(StepFailure, match="ca_file"):
             get(api.connection(secrets=TOKEN))
         assert (api.requests, waits) == ([], [])
-        assert get(api.connection(ca_file=str(tmp_path / "ca.pem"))).status == 200
+        assert get(api.connection(ca_file=str(authority))).status == 200
 
 
 def test_testing_a_connection_says_how_much_it_proves(api, engine):

@@ -2,13 +2,16 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from streams.engine.connections import probe
 from streams.engine.contract import StepFailure
+from streams.engine.execution import steps
 from tests.streams.engine.contracts.harnesses.files import PLACES
 from tests.streams.engine.remote.support import names, staged
+from tests.streams.engine.support import chain
 
 on_servers = pytest.mark.parametrize("place", ["s3", "sftp"], indirect=True)
 
@@ -126,6 +129,19 @@ def test_discarding_removes_this_stage_and_no_other(place, store, store_at):
     store.publish("out/deep/a.csv", overwrite=True)
     later.discard("out")
     assert (place.get("out/deep/a.csv"), place.leftovers()) == (b"later", [])
+
+
+def test_D3_a_commit_waits_while_its_connection_leads_elsewhere(place, engine):
+    engine.write("in.csv", "a\n1\n")
+    engine.configure(connections={"drop": (connection := place.connection())})
+    work = engine.work(chain("in.csv", target={"path": "out.csv", "connection": "drop"}))
+    plans = {"out": steps.stage(work).staged["out"].plan}
+    place.put("other/a.csv", b"x")
+    edited = replace(work.context, connections={"drop": replace(connection, url=f"{connection.url}/other")})
+    with pytest.raises(StepFailure, match="Change it back"):
+        steps.commit(work.definition, edited, plans)
+    steps.commit(work.definition, work.context, plans)
+    assert place.get("out.csv") == b"a\n1\n"
 
 
 def test_removing_may_be_repeated(place, store):
