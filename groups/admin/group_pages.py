@@ -10,7 +10,6 @@ from django.http import HttpRequest
 from groups import operations
 from groups.admin import arranging, streams_view
 from groups.models import Group, Membership
-from streams.definitions.admin.pages import url_of
 from streams.definitions.admin.registry import Column, Control, Loader, Page, Selection, Veto, add
 from streams.definitions.admin.stream_pages import JobAdmin
 from streams.definitions.admin.widgets import link
@@ -27,9 +26,6 @@ class GroupAdmin(JobAdmin):
     empty_text = "A group runs streams in order. In the list of streams, tick two or more and choose Create group."
     list_display = ["name", "solution", "size"]
     detail_template = "console/group.html"
-
-    def place(self, subject: Any) -> str:
-        return url_of(subject.solution) if subject else super().place(subject)
 
     @admin.display(description="Streams")
     def size(self, group: Any) -> int:

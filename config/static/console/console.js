@@ -29,6 +29,17 @@ for (const change of ["scroll", "resize"]) {
   addEventListener(change, () => document.querySelectorAll(".menu:popover-open").forEach(placeMenu));
 }
 
+// A double click sends a form once.
+let sentAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
+  if (event.timeStamp - sentAt < 1500) event.preventDefault();
+  else sentAt = event.timeStamp;
+});
+
+// The latest runs stand at the right.
+for (const grid of document.querySelectorAll(".grid")) grid.scrollLeft = grid.scrollWidth;
+
 const boxes = () => [...document.querySelectorAll("input.action-select")];
 let lastTicked = null;
 

@@ -4,11 +4,21 @@
 
 const BUSY_MS = 1000;
 const IDLE_MS = 4000;
+const NEW_BUTTON_MS = 700;
 const VIEWERS_OWN = new Set(["open", "style"]);
 
 const regions = () => document.querySelectorAll("[data-live][id]");
 const idOf = (node) => node.getAttribute?.("id") ?? "";
-const alike = (old, fresh) => old.nodeName === fresh.nodeName && idOf(old) === idOf(fresh);
+const actionOf = (node) => node.getAttribute?.("formaction");
+const alike = (old, fresh) =>
+  old.nodeName === fresh.nodeName && idOf(old) === idOf(fresh) && actionOf(old) === actionOf(fresh);
+
+// When a run ends, Start takes the place of Stop. A click that was meant for Stop must not start anything.
+function ease(node) {
+  if (!actionOf(node)) return;
+  node.disabled = true;
+  setTimeout(() => { node.disabled = false; }, NEW_BUTTON_MS);
+}
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -44,6 +54,7 @@ function morphChildren(old, fresh) {
     if (match && match === place) place = place.nextSibling;
     else old.insertBefore(match ?? child, place);
     if (match) morph(match, child);
+    else ease(child);
   }
   while (place) {
     const next = place.nextSibling;

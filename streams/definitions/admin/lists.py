@@ -4,9 +4,11 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.utils import get_fields_from_path, get_model_from_relation
 from django.contrib.admin.views.main import ChangeList
 from django.core.paginator import Paginator
+from django.db import DataError
 from django.db.models import DateField, Model
 from django.http import HttpRequest
 
@@ -18,7 +20,11 @@ COUNTED_AHEAD = 5_000
 
 class ScopedList(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
-        super().get_results(request)
+        try:
+            super().get_results(request)
+        except (DataError, OverflowError, ValueError) as error:
+            # The address holds a number or a character that the database cannot take.
+            raise IncorrectLookupParameters(error) from error
         load(list(self.result_list))
 
     def url_for_result(self, result: Model) -> str:

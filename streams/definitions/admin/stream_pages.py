@@ -21,6 +21,9 @@ class JobAdmin(ScopedAdmin):
     list_filter = ["solution"]
     list_select_related = ["solution"]
 
+    def place(self, subject: Any) -> str:
+        return url_of(subject.solution) if subject else super().place(subject)
+
     def crumbs(self, subject: Any) -> list[tuple[str, str]]:
         if subject is None:
             return super().crumbs(subject)
