@@ -1,16 +1,24 @@
 """Which files are new, by the ledger of those that earlier runs read."""
 
+from __future__ import annotations
+
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streams.engine import reporting
 from streams.engine.contract import ChangedFiles, SeenFile, SourceState
 from streams.engine.formats import content
+from streams.engine.formats.names import format_of
 from streams.engine.stores.base import Store, StoredFile
+
+if TYPE_CHECKING:
+    from streams.engine.sources.file import FileSource
 
 # A file can change twice within one tick of its clock, so a fresh stamp proves nothing to the next run.
 STAMP_TRUSTED_AFTER_SECONDS = 3
@@ -23,7 +31,10 @@ class Sorting:
     lines: list[SeenFile] = field(default_factory=list)
 
 
-def sort_out(source: str, files: Sequence[StoredFile], store: Store, state: SourceState, reuses_names: bool) -> Sorting:
+def sort_out(
+    source: FileSource, files: Sequence[StoredFile], store: Store, state: SourceState, scratch: Path
+) -> Sorting:
+    reuses_names = source.reuses_names
     by_name: dict[str, list[SeenFile]] = defaultdict(list)
     for line in state.ledger:
         by_name[line.name].append(line)
@@ -35,12 +46,14 @@ def sort_out(source: str, files: Sequence[StoredFile], store: Store, state: Sour
     for file in unproven:
         earlier = by_name.get(file.name, [])
         path = store.fetch(file)
-        seen, prefixes = _identify(file, path, {line.size for line in earlier if reuses_names})
+        seen, prefixes = _identify(
+            file, _substance(path, file.name, scratch), {line.size for line in earlier if reuses_names}
+        )
         known = {line.digest for line in earlier}
         if seen.digest in first_name:
             if seen.digest not in known:
                 message = f'Skipped "{file.name}": it is the same as "{first_name[seen.digest]}", read before.'
-                reporting.log(message, element=source)
+                reporting.log(message, element=source.id)
         elif earlier and seen.digest not in state.approved and (not reuses_names or known & prefixes):
             changed.append(seen)
             continue
@@ -51,15 +64,28 @@ def sort_out(source: str, files: Sequence[StoredFile], store: Store, state: Sour
         if seen not in earlier:
             sorting.lines.append(seen)
     if changed:
-        raise ChangedFiles(_changed(changed, reuses_names), source, changed)
+        raise ChangedFiles(_changed(changed, reuses_names), source.id, changed)
     return sorting
 
 
-def _identify(file: StoredFile, path: Path, sizes: Iterable[int]) -> tuple[SeenFile, set[str]]:
-    """The file's line, and the digests of its first so many bytes. Gzip is unpacked: packing again changes nothing."""
+def _substance(path: Path, name: str, scratch: Path) -> Iterator[bytes]:
+    """What stays the same when a file is packed or saved again, and only grows at its end when records are added."""
+    if format_of(name) == "xlsx":
+        from streams.engine.formats.workbook_reader import all_cells
+
+        yield from all_cells(path, name, scratch)
+    elif format_of(name) == "json":
+        for chunk, following in pairwise(chain(content.chunks(path, name), [b""])):
+            yield chunk if following else chunk.rstrip(b" \t\r\n]}")
+    else:
+        yield from content.chunks(path, name)
+
+
+def _identify(file: StoredFile, chunks: Iterable[bytes], sizes: Iterable[int]) -> tuple[SeenFile, set[str]]:
+    """The file's line, and the digests of its first so many bytes."""
     digest, size, prefixes = hashlib.sha256(), 0, set()
     wanted = sorted(filter(None, sizes), reverse=True)
-    for chunk in content.chunks(path, file.name):
+    for chunk in chunks:
         start = 0
         while wanted and wanted[-1] <= size + len(chunk):
             end = wanted.pop() - size

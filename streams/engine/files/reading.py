@@ -90,7 +90,7 @@ class FileReading(LocalReading):
                 reporting.log(f'"{file.name}" is empty, and is left for now.', element=self.source.id)
             else:
                 settled.append(file)
-        sorting = ledger.sort_out(self.source.id, settled, self.store, state, self.source.reuses_names)
+        sorting = ledger.sort_out(self.source, settled, self.store, state, self.options.scratch)
         self._require(len(sorting.to_read), self.source.min_files, "new " if files else "")
         self.watched = sorting.hashed
         self.receipt.ledger, self.receipt.found_nothing = sorting.lines, not files

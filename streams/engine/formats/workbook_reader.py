@@ -1,9 +1,11 @@
 """Reads one sheet of an Excel workbook. Every cell arrives as text, a number with the digits that Excel shows."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
 from itertools import chain, islice, repeat
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -21,13 +23,8 @@ PIECE_CELLS = 200_000
 
 class WorkbookReader(SpooledReader):
     def parse(self) -> Iterator[Piece]:
-        path = content.unpacked(self.path, self.name, self.options.scratch)
-        check_size(path, self.name)
-        try:
-            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                sheet = self._sheet(book)
-        except CalamineError as error:
-            raise StepFailure(f'"{self.name}" cannot be read as a workbook: {error}. Save it again.') from error
+        with _opened(self.path, self.name, self.options.scratch) as book:
+            sheet = self._sheet(book)
         self.blank = not (sheet and sheet.start)
         if sheet:
             yield from self._pieces(sheet)
@@ -82,6 +79,33 @@ class WorkbookReader(SpooledReader):
         if name and self.options.decimal == "," and self.options.holds_numbers(name):
             return [_number(cell).replace(".", ",") if type(cell) is float else _text(cell) for cell in cells]
         return list(map(_text, cells))
+
+
+def all_cells(path: Path, name: str, scratch: Path) -> Iterator[bytes]:
+    """A line for each row of every sheet. The longest sheet comes last, as the one that rows are added to.
+
+    Ledgers hold digests of these lines, so their spelling must never change.
+    """
+    with _opened(path, name, scratch) as book:
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        if len(names) > 1:
+            names.sort(key=lambda name: book.get_sheet_by_name(name, load_merged_cells=False).height)
+        for sheet_name in names:
+            rows = _rows(book.get_sheet_by_name(sheet_name, load_merged_cells=False))
+            lines = ("\x1f".join(_text(cell) or "" for cell in row).rstrip("\x1f") + "\n" for row in rows)
+            while some := "".join(islice(lines, 1_000)):
+                yield some.encode()
+
+
+@contextmanager
+def _opened(path: Path, name: str, scratch: Path) -> Iterator[CalamineWorkbook]:
+    path = content.unpacked(path, name, scratch)
+    check_size(path, name)
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            yield book
+    except CalamineError as error:
+        raise StepFailure(f'"{name}" cannot be read as a workbook: {error}. Save it again.') from error
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:

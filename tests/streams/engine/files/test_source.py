@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import time
 from contextlib import closing
@@ -70,11 +71,28 @@ def test_a_known_name_with_new_content_waits_for_an_operator(engine):
     assert (load(engine), load(engine)) == (["2"], [])
 
 
-@pytest.mark.parametrize(("name", "pack"), [("a.csv", bytes), ("a.csv.gz", gzip.compress)])
+def as_json(text):
+    return json.dumps([{"n": int(line)} for line in text.split()[1:]], indent=1)
+
+
+def as_workbook(text):
+    return workbook([line] for line in text.decode().split())
+
+
+def test_d2_a_workbook_that_was_only_saved_again_is_not_loaded_twice(engine):
+    engine.write("in/a.xlsx", workbook(Sheet1=[["n"], [1]]))
+    assert load(engine) == ["1"]
+    engine.write("in/b.xlsx", workbook(Renamed=[["n"], [1]]))
+    assert load(engine) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"), [("a.csv", bytes), ("a.csv.gz", gzip.compress), ("a.json", as_json), ("a.xlsx", as_workbook)]
+)
 def test_a_reused_name_is_read_unless_it_only_extends_the_earlier_file(engine, name, pack):
     for text, expected in [(b"n\n", []), (b"n\n1\n", ["1"]), (b"n\n2\n3\n", ["2", "3"])]:
         engine.write(f"in/{name}", pack(text))
-        assert load(engine, reuses_names=True) == expected
+        assert load(engine, reuses_names=True, columns={"n": "integer"}) == expected
     engine.write(f"in/{name}", pack(b"n\n2\n3\n4\n"))
     with pytest.raises(ChangedFiles, match="only extends"):
         load(engine, reuses_names=True)
