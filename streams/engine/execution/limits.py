@@ -52,8 +52,8 @@ class Limits:
         for name, count in rejected.items():
             if lookup := self.routes.misleading.get(name):
                 self._fail(
-                    f'"{name}" has {counted(count, "reject")}. That leaves the reference of "{lookup}" incomplete, so records '
-                    "could pass with missing or wrong values."
+                    f'"{name}" has {counted(count, "reject")}. That leaves the reference of "{lookup}" incomplete, '
+                    "so records could pass with missing or wrong values."
                 )
 
     def _check_share(self, rejected: int, read: int, purpose: str) -> None:
