@@ -24,7 +24,8 @@ FORM = ("GET", "HEAD", "POST")
 class GroupAdmin(JobAdmin):
     menu_order, menu_label, menu_icon = 30, "Groups", "layers"
     empty_text = "A group runs streams in order. In the list of streams, tick two or more and choose Create group."
-    list_display = ["name", "solution", "size"]
+    list_display = ["name", "size"]
+    detail_fields = ["solution"]
     detail_template = "console/group.html"
 
     @admin.display(description="Streams")

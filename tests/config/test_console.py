@@ -3,10 +3,11 @@
 import re
 
 import pytest
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from groups.models import Group
-from streams.definitions.access import COMMAND_LINE
+from streams.definitions.access import COMMAND_LINE, PERMISSIONS
 from streams.definitions.admin.pages import list_url, url_of
 from streams.definitions.models import Role, Solution, Stream
 from streams.definitions.solutions import create_solution
@@ -70,7 +71,7 @@ def test_a_new_installation_shows_the_first_steps(admin_client):
 def test_home_has_what_needs_a_person_then_what_runs_then_what_is_due(operator, solution):
     busy_solution(solution, "A")
     expected = (
-        "Needs a person .*Held A failed, schedule held .* Restart Dismiss Waiting A no worker .* Cancel Pools .*"
+        "Needs a person .*Held A failed, schedule held .* Restart Dismiss .*Waiting A no worker .* Cancel Pools .*"
         r"Running .*Busy A .* 0 of 2 done\. Busy A 1 .* Stop .*Due next Held A .* held"
     )
     assert re.search(expected, read(operator, HOME))
@@ -167,3 +168,12 @@ def test_the_navigation_goes_by_what_people_do(admin_client, operator):
     wanted = ["Home", "Runs", "Pools", "Solutions", "Streams", "Groups", "Users", "User groups"]
     assert [entry for entry in entries(admin_client) if entry in wanted] == wanted
     assert [entry for entry in entries(operator) if entry in wanted] == wanted[:-2]
+
+
+def test_a_user_is_offered_the_permissions_that_mean_something(admin_client, member):
+    user = member(None).user
+    offered = admin_client.get(f"/admin/auth/user/{user.pk}/change/").context["adminform"].form["user_permissions"]
+    assert {choice.choice_label for choice in offered} == {f"May {words}" for words in PERMISSIONS.values()}
+    password = dict.fromkeys(("password1", "password2"), "a long password")
+    admin_client.post("/admin/auth/user/add/", {"username": "maria", "is_staff": "on", **password})
+    assert User.objects.get(username="maria").is_staff

@@ -132,6 +132,10 @@ class ScopedAdmin(admin.ModelAdmin):
         context = {"title": self.plural, "list_buttons": list_buttons(request, self.model), **(extra_context or {})}
         return super().changelist_view(request, context)
 
+    def subline(self, subject: Any) -> str:
+        """Small print below a row's name."""
+        return ""
+
     def detail_view(self, request: HttpRequest, subject: Any) -> HttpResponse:
         context = {"facts": self.facts(subject), "live_heading": self.live, **self.detail_context(request, subject)}
         return show(request, self.detail_template, subject, **context)
@@ -148,7 +152,7 @@ class ScopedAdmin(admin.ModelAdmin):
                 shown: str = link(value)
             else:
                 shown = display_for_field(value, field, NOTHING) if field else display_for_value(value, NOTHING)
-            facts.append((str(capfirst(label_for_field(name, self.model, self))), shown))
+            facts.append((capfirst(str(label_for_field(name, self.model, self))), shown))
         return facts
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

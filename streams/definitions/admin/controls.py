@@ -123,10 +123,10 @@ def _apply(request: HttpRequest, control: Control, subject: Model, form: forms.F
 
 def _form(request: HttpRequest, control: Control, subjects: Sequence[Model], *, bound: bool) -> forms.Form:
     form_class = control.form or forms.Form
-    data = (request.POST, request.FILES) if bound else (None, None)
+    data, files = (request.POST, request.FILES) if bound else (None, None)
     if issubclass(form_class, ControlForm):
-        return form_class(*data, subjects=subjects, actor=actor_of(request))
-    return form_class(*data, label_suffix="")
+        return form_class(data, files, subjects=subjects, actor=actor_of(request))
+    return form_class(data, files, label_suffix="")
 
 
 def _dialog(

@@ -47,7 +47,7 @@ class ShortSightedPaginator(Paginator):
 
 
 class ScopedRelationFilter(admin.RelatedFieldListFilter):
-    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[tuple[Any, str]]:
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
         related: Any = get_model_from_relation(field)
         if admin.site.is_registered(related) and hasattr(owner := admin.site.get_model_admin(related), "solution_path"):
             rows = owner.get_queryset(request)

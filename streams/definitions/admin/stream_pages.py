@@ -21,6 +21,9 @@ class JobAdmin(ScopedAdmin):
     list_filter = ["solution"]
     list_select_related = ["solution"]
 
+    def subline(self, job: Any) -> str:
+        return f"{job.solution}, {job.type}" if isinstance(job, Stream) else str(job.solution)
+
     def place(self, subject: Any) -> str:
         return url_of(subject.solution) if subject else super().place(subject)
 
@@ -35,7 +38,7 @@ class JobAdmin(ScopedAdmin):
 class StreamAdmin(JobAdmin):
     menu_order, menu_icon = 20, "stream"
     empty_text = "A stream is one unit of work: a pipeline, a command or a publish task."
-    list_display = ["name", "solution", "type"]
+    list_display = ["name"]
     list_filter = ["solution", "type"]
     detail_fields = ["solution", "type", "pool", "version"]
     detail_template = "console/stream.html"

@@ -65,14 +65,16 @@ def _safe(html: str | None) -> str:
 @register.inclusion_tag("console/results.html")
 def results(changelist: Any) -> dict[str, Any]:
     """The list's table. Rows have ids, for the live refresh, and cells have labels, for narrow screens."""
-    table = result_list(changelist)
+    table: dict[str, Any] = result_list(changelist)
     labels = ["" if "<" in (text := str(header["text"])) else capfirst(text) for header in table["result_headers"]]
     marks = [f' data-label="{escape(str(label))}"' for label in labels]
-    cells: Any = table["results"]
-    rows = [
-        (subject.pk, SafeString("".join(cell[:3] + mark + cell[3:] for cell, mark in zip(row, marks, strict=True))))
-        for subject, row in zip(changelist.result_list, cells, strict=True)
-    ]
+    subline = getattr(changelist.model_admin, "subline", lambda subject: "")
+    rows = []
+    for subject, row in zip(changelist.result_list, table["results"], strict=True):
+        html = "".join(cell[:3] + mark + cell[3:] for cell, mark in zip(row, marks, strict=True))
+        if small_print := escape(subline(subject)):
+            html = html.replace("</th>", f'<div class="why" title="{small_print}">{small_print}</div></th>', 1)
+        rows.append((subject.pk, SafeString(html)))
     return {"headers": table["result_headers"], "rows": rows}
 
 

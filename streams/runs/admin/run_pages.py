@@ -9,10 +9,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
 
 from streams.definitions.admin.base import ScopedAdmin
-from streams.definitions.admin.pages import actor_of, admin_of, job_url, list_url, number_in, url_of
-from streams.definitions.admin.registry import Loader, Page, add, load
+from streams.definitions.admin.pages import actor_of, admin_of, job_url, list_url, number_in, url_at, url_of
+from streams.definitions.admin.registry import Link, Loader, Page, add, load
 from streams.definitions.admin.widgets import NOTHING, duration, link, when
-from streams.definitions.models import Job
+from streams.definitions.models import Job, Stream
 from streams.runs.admin import run_log, timeline
 from streams.runs.admin.looks import run_badge
 from streams.runs.admin.state import load_runs, run_state
@@ -49,7 +49,7 @@ class RunAdmin(ScopedAdmin):
     section, menu_order, menu_icon = "Operate", 10, "play"
     empty_text = "Start a stream or a group, and its run appears here."
     live = True
-    list_display = ["run", "state", "solution_name", "date", "started", "took", "started_by"]
+    list_display = ["run", "state", "date", "started", "took"]
     list_filter = [ShowFilter, StatusFilter, "solution"]
     search_fields = ["name"]
     search_help_text = "Name or number"
@@ -71,31 +71,22 @@ class RunAdmin(ScopedAdmin):
         return queryset.filter(found | of_deleted_jobs if queryset.filter(of_deleted_jobs).exists() else found), False
 
     def run(self, run: Run) -> str:
-        why = (run_state(run).waiting or run.detail)[:400]
-        purpose = run.purpose and f", {run.purpose}"
-        return format_html(
-            '{} <span class="quiet">#{}{}</span><div class="why" title="{}">{}</div>',
-            run.name,
-            run.pk,
-            purpose,
-            why,
-            why,
-        )
+        return format_html('{} <span class="quiet">#{}{}</span>', run.name, run.pk, run.purpose and f", {run.purpose}")
+
+    def subline(self, run: Run) -> str:
+        return ". ".join(filter(None, [run.solution.name, (run_state(run).waiting or run.detail)[:400]]))
 
     @admin.display(description="Status")
     def state(self, run: Run) -> str:
         return run_badge(run)
-
-    @admin.display(description="Solution")
-    def solution_name(self, run: Run) -> str:
-        return run.solution.name
 
     @admin.display(description="Business date")
     def date(self, run: Run) -> str:
         return format_html("<time>{}</time>", run.business_date.isoformat())
 
     def started(self, run: Run) -> str:
-        return when(run.slot if run.status == Status.SKIPPED else run.started_at)
+        at = run.slot if run.status == Status.SKIPPED else run.started_at
+        return format_html('{}<div class="why">by {}</div>', when(at), run.started_by)
 
     @admin.display(description="Duration")
     def took(self, run: Run) -> str:
@@ -157,3 +148,11 @@ class StepAdmin(ScopedAdmin):
 
 
 add(Run, Loader(load_runs), Page("lines", run_log.lines_view), Page("log_file", run_log.download_view))
+add(
+    Step,
+    Link(
+        "Audit",
+        lambda step: f"{url_at(Stream, step.stream_id, 'audit')}?run={step.run_id}",
+        when=lambda step: bool(step.stream_id and step.counts),
+    ),
+)

@@ -10,7 +10,7 @@ from groups.operations import ungroup
 from streams.definitions.access import COMMAND_LINE
 from streams.definitions.admin import lists
 from streams.definitions.admin.pages import list_url, url_of
-from streams.definitions.models import Role
+from streams.definitions.models import Role, Stream
 from streams.definitions.solutions import create_solution
 from streams.runs import operations
 from streams.runs.admin import history
@@ -119,6 +119,9 @@ def test_restart_shows_rejects_by_reason_and_accepts_only_those_that_were_seen(o
         "Wrote (out): o.csv",
     ):
         assert expected in page
+    for tab in ("audit", "corrections"):
+        [link] = re.findall(f'href="({url_of(Stream.objects.get(), tab)}.*?)"', content(operator.get(url_of(run))))
+        assert "in.csv" in read(operator, link)
 
 
 def test_restart_reads_or_skips_each_changed_file(operator, solution):
