@@ -4,15 +4,16 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from django.core.management.base import OutputWrapper
 from django.db import transaction
 
 from streams.definitions.access import COMMAND_LINE
 from streams.definitions.errors import Refused
-from streams.engine.reporting import Note, Progress
+from streams.engine.reporting import LogLine, Note, Progress
 from streams.runs import operations, runner
-from streams.runs.models import Run
+from streams.runs.models import Run, Status
 
 PROGRESS_EVERY_SECONDS = 5
 
@@ -31,7 +32,10 @@ class Foreground:
             with transaction.atomic():
                 run = queue()
                 runner.take(run)
-            runner.run_here(run, check=lambda: self._stop_if_wanted(run), show=self._show)
+            while following := runner.run_here(run, check=partial(self._stop_if_wanted, run), show=self._show):
+                self._show(LogLine(f"{run}, for {run.business_date}: {run.outcome}.", "info", ""))
+                run = following
+                self._stop_if_wanted(run)
         finally:
             runner.warden.close()
             for number, handler in earlier.items():
@@ -50,15 +54,18 @@ class Foreground:
             if "changed_files" in step.trouble:
                 self.out.write("    To decide, add: --restart --changed-files read (or skip)")
         self.out.write(f"{run}: {run.outcome}. {run.detail}".strip())
+        if run.later_dates:
+            self.out.write(f"Not run: {len(run.later_dates):,} more, from {run.later_dates[0]} on.")
 
     def _want_stop(self, *_: object) -> None:
         self._stop_wanted = True
 
     def _stop_if_wanted(self, run: Run) -> None:
         if self._stop_wanted:
-            self._stop_wanted = False
             with suppress(Refused):
-                operations.stop(Run.objects.get(pk=run.pk), by=COMMAND_LINE)
+                current = Run.objects.get(pk=run.pk)
+                (operations.cancel if current.status == Status.QUEUED else operations.stop)(current, by=COMMAND_LINE)
+            self._stop_wanted = False
 
     def _show(self, note: Note) -> None:
         self._clear_progress()

@@ -75,11 +75,21 @@ def launch(
         started_by=started_by,
         slot=slot,
     )
-    for position, step in enumerate(steps):
-        step.run, step.position = run, position
-    Step.objects.bulk_create(steps)
+    _add_steps(run, steps)
     note(run, f"Queued by {started_by} for {business_date}.", kind=Status.QUEUED)
     queue.send(run, _first_pool(steps))
+    return run
+
+
+def launch_unattended(job: Job, business_date: date, started_by: str, slot: datetime | None = None) -> Run:
+    """With nobody there to be refused, a job that can no longer run gets a failed run, so that its people hear."""
+    try:
+        steps, refusal = plan(finished_streams(job)), ""
+    except Refused as error:
+        steps, refusal = [], str(error)
+    run = launch(job, steps, business_date, started_by, slot=slot)
+    if refusal:
+        move(run, Status.FAILED, refusal)
     return run
 
 
@@ -111,6 +121,9 @@ def why_not_cancel(run: Run) -> str:
 @transaction.atomic
 def cancel(run: Run, *, by: Actor) -> None:
     enter(by, Role.OPERATOR, run.solution_id, run)
+    if run.period and run.status == Status.SUCCEEDED:
+        # The period has moved on since the user looked, and is still what they mean to end.
+        run = Run.objects.live().filter(period=run.period).first() or run
     _refuse(why_not_cancel(run))
     _halt(run, Status.CANCELLED, by)
 
@@ -166,6 +179,8 @@ def restart(
     enter(by, Role.OPERATOR, run.solution_id, run)
     _refuse(why_not_restart(run) or why_outdated(run) or why_busy(run.job_id))
     before_restart.enforce(run)
+    if run.job and not run.steps.exists():
+        _add_steps(run, plan(finished_streams(run.job)))
     remaining = list(run.steps.filter(superseded=False).exclude(status=Status.SUCCEEDED).select_related("stream"))
     for step in remaining:
         _refuse(step.stream.why_unfinished if step.stream else f'The stream "{step}" has been deleted.')
@@ -222,6 +237,12 @@ def _renew(step: Step, attempt: int, accept_rejects: bool, changed_files: Choice
         decided["changed_files"] = memory.decide(step.run, step.trouble["changed_files"], changed_files)
     successor(step, attempt=attempt, options=options)
     return decided
+
+
+def _add_steps(run: Run, steps: list[Step]) -> None:
+    for position, step in enumerate(steps):
+        step.run, step.position = run, position
+    Step.objects.bulk_create(steps)
 
 
 def _first_pool(steps: Sequence[Step]) -> str:

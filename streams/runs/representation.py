@@ -39,6 +39,8 @@ def run_json(run: Run, pools: Collection[str]) -> Json:
         "started_by": run.started_by,
         **{name: _moment(getattr(run, name)) for name in ("created_at", "started_at", "finished_at", "slot")},
         "skipped_slots": run.slot_count,
+        "skipped_dates": run.skipped_dates,
+        "later_dates": run.later_dates,
         "holds_schedule": run.holds,
         "dismissed": run.dismissed_at is not None,
         "steps": steps,

@@ -54,6 +54,7 @@ class Runner:
 
     def __init__(self, ownership: Ownership, pool: str | None) -> None:
         self.ownership, self.run, self.pool = ownership, ownership.run, pool
+        self.following: Ownership | None = None  # In the foreground: of the run for a period's next date.
 
     def go(self) -> None:
         try:
@@ -151,7 +152,13 @@ class Runner:
                 return None
             if not _done_alone(run, step):
                 return self._begin(step, step.stream)
+        if run.status == Status.STOPPING and run.later_dates:
+            # Its success would start the next date.
+            end_early(run, Status(run.stop_as), run.detail)
+            return None
         move(run, Status.SUCCEEDED, f"The run {outcome(Status.SUCCEEDED, run.rejected)}.")
+        if run.period and not self.pool:
+            self.following = claim(Run.objects.live().filter(period=run.period))
         return None
 
     def _waits(self, step: Step, stream: Stream) -> bool:
@@ -165,7 +172,9 @@ class Runner:
         if rival := Step.objects.filter(rivals, status=Status.RUNNING).values_list("name", "run").order_by()[:1]:
             return self._wait(stream, now + LOOK_AGAIN, f'Waiting for "{rival[0][0]}" to finish in run {rival[0][1]}.')
         if exclusive and (begun := _between_its_steps(exclusive, run)):
-            return self._wait(stream, now + LOOK_AGAIN, f'Waiting for "{begun.stream}" to finish in run {begun.run_id}.')
+            return self._wait(
+                stream, now + LOOK_AGAIN, f'Waiting for "{begun.stream}" to finish in run {begun.run_id}.'
+            )
         return False
 
     def _wait(self, stream: Stream, until: datetime | None, why: str) -> bool:
@@ -215,12 +224,15 @@ def _trouble(failure: Exception) -> Json:
     return {}
 
 
-def run_here(
-    run: Run, *, check: Callable[[], None] = lambda: None, show: Callable[[Note], None] = lambda _: None
-) -> None:
-    """Take a run to its end in this process. Call `take` on it first, in the transaction that queues it."""
-    Runner(Ownership(run, run.token, warden, check=check, show=show), None).go()
+def run_here(run: Run, *, check: Callable[[], None], show: Callable[[Note], None]) -> Run | None:
+    """Take a run to its end in this process. Call `take` on it first, in the transaction that queues it.
+
+    Returns the run for its period's next date, already taken.
+    """
+    runner = Runner(Ownership(run, run.token, warden, check=check, show=show), None)
+    runner.go()
     run.refresh_from_db()
+    return runner.following.run if runner.following else None
 
 
 def take(run: Run) -> None:

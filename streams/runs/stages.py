@@ -153,11 +153,10 @@ def _mark_committed(stage: Stage) -> None:
     step = Step.objects.get(pk=stage.step_id)
     run = Run.objects.get(pk=step.run_id)
     late = step.status != Status.RUNNING
-    move_step(run, step, Status.SUCCEEDED, "Its commit was completed afterwards." if late else "", counts=stage.counts)
+    detail = " ".join(["Its commit was completed afterwards.", *step.trouble.get("given_up", ())]) if late else ""
+    move_step(run, step, Status.SUCCEEDED, detail, counts=stage.counts)
     if run.status in (Status.FAILED, Status.STOPPED):
-        run.change(
-            detail=f'It {run.status} during the commit of "{step}", which is now complete. Restart to go on.'
-        )
+        run.change(detail=f'It {run.status} during the commit of "{step}", which is now complete. Restart to go on.')
     committed.apply(stage)
 
 

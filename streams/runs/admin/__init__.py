@@ -5,8 +5,10 @@ from streams.runs.admin import (  # noqa: F401
     job_pages,
     log_pages,
     needs,
+    period_pages,
     pool_pages,
     run_controls,
     run_pages,
     schedule_pages,
+    unblocking_pages,
 )

@@ -83,6 +83,9 @@ class Run(Timed):
     slot_count = models.PositiveIntegerField(default=0)
     skipped_dates = models.JSONField(default=list)
 
+    period = models.BigIntegerField(null=True)  # Of a run for one of several dates: the id of the first such run.
+    later_dates = models.JSONField(default=list)  # To be run once this one has succeeded.
+
     holds = models.BooleanField(default=False)
     dismissed_at = models.DateTimeField(null=True)
     dismissal_note = models.TextField(blank=True)

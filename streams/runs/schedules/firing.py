@@ -9,14 +9,12 @@ from django.utils import timezone
 from django_q.models import Schedule as Timer
 
 from streams.definitions.access import SERVICE, enter
-from streams.definitions.errors import Refused
 from streams.definitions.models import Job, Role
 from streams.runs import operations, queue
-from streams.runs.kinds import streams_of
-from streams.runs.models import Run, Schedule, Status, Step
+from streams.runs.models import Run, Schedule, Status
 from streams.runs.schedules import calendar
 from streams.runs.schedules.operations import arm
-from streams.runs.transitions import move, note
+from streams.runs.transitions import note
 
 logger = logging.getLogger(__name__)
 
@@ -81,18 +79,7 @@ def _fire(schedule: Schedule, now: datetime) -> None:
     if operations.before_start.reasons(job) or operations.why_busy(job.pk):
         _skip(job, due[-1:], dates[-1:], Run.Skip.OVERLAP)
     else:
-        _launch(job, due[-1], dates[-1])
-
-
-def _launch(job: Job, slot: datetime, day: date) -> None:
-    """A job that can no longer run gets a failed run, so that its people hear of it."""
-    try:
-        steps, refusal = operations.plan(operations.finished_streams(job)), ""
-    except Refused as error:
-        steps, refusal = [Step(stream=stream, name=stream.name) for stream in streams_of(job)], str(error)
-    run = operations.launch(job, steps, day, STARTED_BY, slot=slot)
-    if refusal:
-        move(run, Status.FAILED, refusal)
+        operations.launch_unattended(job, dates[-1], STARTED_BY, slot=due[-1])
 
 
 def _skip(job: Job, slots: Sequence[datetime], dates: Sequence[date], reason: Run.Skip) -> None:
