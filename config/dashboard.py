@@ -69,13 +69,13 @@ def _first_steps(actor: Actor) -> dict[str, Any]:
         "solution": stream.solution if stream else solution,
         "has_stream": stream is not None,
         "add_solution": may_add and list_url(Solution, "add"),
-        "add_stream": may_edit and solution and f"{_optional('definitions_stream_add')}?solution={solution.pk}",
+        "add_stream": may_edit and solution and _optional("definitions_stream_add", solution=solution.pk),
         "import": (may_add or may_edit) and _optional("definitions_solution_import"),
     }
 
 
-def _optional(name: str) -> str:
+def _optional(name: str, **query: Any) -> str:
     try:
-        return reverse(f"admin:{name}")
+        return reverse(f"admin:{name}", query=query)
     except NoReverseMatch:
         return ""

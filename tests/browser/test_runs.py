@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from streams.definitions.access import COMMAND_LINE
 from streams.definitions.admin.pages import list_url, url_of
 from streams.runs import operations
-from streams.runs.models import Run, Worker
+from streams.runs.models import Event, Run, Worker
 from streams.runs.schedules.operations import publish_schedule
 from tests.browser.support import PASSWORD, PHONE, assert_accessible, press
 from tests.support import add_group, add_stream, shell, times_executed, wait_until, write
@@ -86,3 +86,28 @@ def test_pages_are_accessible_in_the_dark_on_a_phone(open_page, solution):
     for url in ("/admin/", url_of(solution), url_of(run), url_of(nightly, "history"), list_url(Worker)):
         page.goto(url)
         assert_accessible(page)
+
+
+def test_a_double_click_starts_one_run_whose_long_log_comes_in_pieces(page, solution):
+    page.goto(url_of(add_stream(solution, "Quick", shell("true"))))
+    # Counted in the page: the second request of a real double click is sent only if the first is slow.
+    sent = page.get_by_role("button", name="Start", exact=True).evaluate(
+        """button => {
+            const sent = [];
+            addEventListener("submit", event => sent.push(!event.defaultPrevented));
+            button.click();
+            button.click();
+            return sent;
+        }"""
+    )
+    assert sent == [True, False]
+    expect(page.get_by_role("status")).to_contain_text('Started "Quick".')
+    run = Run.objects.get()
+    wait_until(run)
+    page.goto(url_of(run))
+    Event.objects.bulk_create(Event(run=run, attempt=1, message=f"Line {number}") for number in range(250))
+    lines = page.get_by_role("log").locator("pre")
+    expect(lines).to_have_count(200)
+    press(page, "Show earlier lines")
+    expect(lines).to_have_text(list(run.events.values_list("message", flat=True)))
+    expect(page.get_by_role("button", name="Show earlier lines")).to_be_hidden()

@@ -4,11 +4,13 @@ import re
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.utils import timezone
 
 from groups.models import Group
 from streams.definitions.access import COMMAND_LINE, PERMISSIONS
 from streams.definitions.admin.pages import list_url, url_of
+from streams.definitions.admin.registry import Control, parts_of
 from streams.definitions.models import Role, Solution, Stream
 from streams.definitions.solutions import create_solution
 from streams.runs import operations
@@ -17,7 +19,7 @@ from streams.runs.models import Run, Schedule, Stage, Status, Worker
 from streams.runs.models.service import LOST_AFTER
 from streams.runs.schedules.operations import publish_schedule
 from streams.runs.transitions import end_early, move, move_step
-from tests.console import browsing, content, count_queries, read
+from tests.console import browsing, content, count_queries, read, use
 from tests.support import add_group, add_stream, shell
 
 HOME = "/admin/"
@@ -115,6 +117,8 @@ def troubled(solution):
 
 def test_home_shows_blocked_commits_silent_workers_and_broken_schedules(operator, solution):
     troubled(solution)
+    assert "Its commit is blocked: The disk is full." in read(operator, url_of(Stage.objects.get().step.run))
+    assert "Give up a target" in needing(operator)
     expected = (
         "Blocked commit blocked The disk is full.* No worker is alive.* no longer answers.* Interrupt.* Unknown zone"
     )
@@ -146,6 +150,17 @@ def test_a_runs_page_takes_as_many_queries_for_many_steps(operator, solution):
     groups = [add_group(solution, f"G{size}", **{f"{size}.{n}": shell("true") for n in range(size)}) for size in (2, 9)]
     small, large = (count_queries(operator, url_of(ended(group))) for group in groups)
     assert small == large
+
+
+def test_a_control_that_does_not_apply_or_gets_nothing_answers_in_words(admin_client, solution):
+    idle = add_stream(solution, "Idle", shell("true"))
+    group, run = busy_solution(solution, "A")
+    for subject in (idle, group, run, run.steps.first()):
+        for control in parts_of(type(subject), Control):
+            with transaction.atomic():
+                asked = admin_client.get(url_of(subject, f"ask/{control.name}"))
+                assert {asked.status_code, use(admin_client, subject, control.name).status_code} <= {200, 302}
+                transaction.set_rollback(True)
 
 
 def test_users_text_stays_text_and_no_page_needs_inline_code(admin_client, db, home):

@@ -10,16 +10,17 @@ from streams.definitions.admin.registry import Card, needs_a_person
 from streams.definitions.admin.widgets import moment
 from streams.definitions.models import Job, Role
 from streams.runs.admin.state import latest_run
-from streams.runs.models import Run, Schedule, Stage, Status, Worker
+from streams.runs.models import Run, Schedule, Status, Worker
 from streams.runs.models.service import LOST_AFTER
 from streams.runs.representation import live_pools, why_waiting
+from streams.runs.unblocking import blocked_stages
 
 MOST_CARDS = 12  # Of each kind.
 
 
 @needs_a_person(order=10)
 def blocked_commits(actor: Actor) -> Iterator[Card]:
-    blocked = Stage.objects.filter(state=Stage.State.INTENDED).exclude(error="").defer("plans", "definition")
+    blocked = blocked_stages().defer("plans", "definition")
     # Scoped here: the database would start from the solution's runs, which are many.
     stages = blocked.select_related("step__run__solution")
     for stage in [each for each in stages if actor.may(Role.VIEWER, each.step.run.solution_id)][:MOST_CARDS]:
@@ -30,6 +31,8 @@ def blocked_commits(actor: Actor) -> Iterator[Card]:
             url=url_of(run),
             word="commit blocked",
             note=f"{_about(run)}, next try {moment(stage.retry_at)}",
+            subject=stage.step,
+            controls=["give_up_target"],
             links=[("Open the run", url_of(run))],
         )
 

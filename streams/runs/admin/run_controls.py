@@ -50,7 +50,7 @@ class RestartForm(ControlForm):
     """Offers the decisions that the failed steps wait for. Nothing is chosen beforehand."""
 
     def prepare(self) -> None:
-        self.runs = [run_of(subject) for subject in self.subjects]
+        self.runs = [run for run in map(run_of, self.subjects) if run]
         troubles = [run_state(run).trouble for run in self.runs]
         self.rejects = [
             (run, each["rejects"]) for run, each in zip(self.runs, troubles, strict=True) if "rejects" in each

@@ -67,7 +67,7 @@ class RunAdmin(ScopedAdmin):
         if (number := number_in(term.removeprefix("#"))) and (numbered := queryset.filter(pk=number)).exists():
             return numbered, False
         jobs = actor_of(request).scope(Job.objects.filter(name__icontains=term))
-        found, of_deleted_jobs = Q(job__in=jobs.values("pk")), Q(job=None, name__icontains=term)
+        found, of_deleted_jobs = Q(job__in=list(jobs.values_list("pk", flat=True))), Q(job=None, name__icontains=term)
         return queryset.filter(found | of_deleted_jobs if queryset.filter(of_deleted_jobs).exists() else found), False
 
     def run(self, run: Run) -> str:

@@ -12,7 +12,7 @@ from streams.definitions.admin.widgets import look, moment
 from streams.definitions.models import Stream, Version
 from streams.definitions.streams import elements_of
 from streams.runs.admin.looks import shown_as, step_badge
-from streams.runs.models import Run, Stage, Status, Step
+from streams.runs.models import Run, Status, Step
 
 MOST_FILES_SHOWN = 20
 
@@ -31,7 +31,6 @@ class Row:
     left: str = ""
     width: str = ""
     files: list[Files] = field(default_factory=list)
-    blocked: str = ""
 
     @property
     def badge(self) -> str:
@@ -67,13 +66,10 @@ def rows_of(run: Run) -> list[Row]:
     """Those of earlier attempts too."""
     rows = [Row(step) for step in run.steps.select_related("audit").defer("audit__tallies")]
     _place([row for row in rows if row.step.started_at and not row.step.superseded])
-    stuck = Stage.objects.filter(step__run=run, state=Stage.State.INTENDED).values_list("step", "error")
-    errors = dict(stuck)
     ran = Version.objects.filter(stream=OuterRef("stream"), number=OuterRef("version")).values("definition")
     audited = run.steps.filter(audit__isnull=False).annotate(ran=Subquery(ran)).values_list("pk", "ran")
     definitions = dict(audited)
     for row in rows:
-        row.blocked = errors.get(row.step.pk, "")
         if hasattr(row.step, "audit"):
             row.files = list(_files(run, row.step, elements_of(definitions.get(row.step.pk) or {})))
     return rows
