@@ -152,8 +152,8 @@ def _mark_committed(stage: Stage) -> None:
     stage.state = Stage.State.COMMITTED
     step = Step.objects.get(pk=stage.step_id)
     run = Run.objects.get(pk=step.run_id)
-    late = step.status != Status.RUNNING
-    detail = " ".join(["Its commit was completed afterwards.", *step.trouble.get("given_up", ())]) if late else ""
+    late = [] if step.status == Status.RUNNING else ["Its commit was completed afterwards."]
+    detail = " ".join([*late, *step.trouble.get("given_up", ())])
     move_step(run, step, Status.SUCCEEDED, detail, counts=stage.counts)
     if run.status in (Status.FAILED, Status.STOPPED):
         run.change(detail=f'It {run.status} during the commit of "{step}", which is now complete. Restart to go on.')
