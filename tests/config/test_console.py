@@ -118,7 +118,9 @@ def troubled(solution):
 def test_home_shows_blocked_commits_silent_workers_and_broken_schedules(operator, solution):
     troubled(solution)
     assert "Its commit is blocked: The disk is full." in read(operator, url_of(Stage.objects.get().step.run))
+    Stage.objects.update(type="pipeline")
     assert "Give up a target" in needing(operator)
+    Stage.objects.update(type="publish")
     expected = (
         "Blocked commit blocked The disk is full.* No worker is alive.* no longer answers.* Interrupt.* Unknown zone"
     )

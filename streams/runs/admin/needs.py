@@ -9,18 +9,17 @@ from streams.definitions.admin.pages import job_url, list_url, url_of
 from streams.definitions.admin.registry import Card, needs_a_person
 from streams.definitions.admin.widgets import moment
 from streams.definitions.models import Job, Role
-from streams.runs.admin.state import latest_run
+from streams.runs.admin.state import latest_run, stuck_stages
 from streams.runs.models import Run, Schedule, Status, Worker
 from streams.runs.models.service import LOST_AFTER
 from streams.runs.representation import live_pools, why_waiting
-from streams.runs.unblocking import blocked_stages
 
 MOST_CARDS = 12  # Of each kind.
 
 
 @needs_a_person(order=10)
 def blocked_commits(actor: Actor) -> Iterator[Card]:
-    blocked = blocked_stages().defer("plans", "definition")
+    blocked = stuck_stages().defer("plans", "definition")
     # Scoped here: the database would start from the solution's runs, which are many.
     stages = blocked.select_related("step__run__solution")
     for stage in [each for each in stages if actor.may(Role.VIEWER, each.step.run.solution_id)][:MOST_CARDS]:

@@ -9,7 +9,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 
 from streams.definitions.models import Job
 from streams.runs import operations
-from streams.runs.models import Run, Schedule, Status, Step
+from streams.runs.models import Run, Schedule, Stage, Status, Step
 from streams.runs.representation import live_pools, why_waiting
 
 MARKS = 10
@@ -65,6 +65,11 @@ def latest_run(*passed_over: Status) -> Subquery:
     """For a query of jobs. Each costs one look into an index."""
     runs = Run.objects.filter(job=OuterRef("pk"), purpose="").exclude(status__in=[Status.SKIPPED, *passed_over])
     return Subquery(runs.values("pk")[:1])
+
+
+def stuck_stages() -> QuerySet[Stage]:
+    """The commits that have failed to finish, of every type of stream."""
+    return Stage.objects.filter(state=Stage.State.INTENDED).exclude(error="")
 
 
 def load_jobs(jobs: Sequence[Any]) -> None:

@@ -12,6 +12,7 @@ from streams.definitions.admin.widgets import look, moment
 from streams.definitions.models import Stream, Version
 from streams.definitions.streams import elements_of
 from streams.runs.admin.looks import shown_as, step_badge
+from streams.runs.admin.state import stuck_stages
 from streams.runs.models import Run, Status, Step
 
 MOST_FILES_SHOWN = 20
@@ -31,6 +32,7 @@ class Row:
     left: str = ""
     width: str = ""
     files: list[Files] = field(default_factory=list)
+    blocked: str = ""
 
     @property
     def badge(self) -> str:
@@ -69,7 +71,9 @@ def rows_of(run: Run) -> list[Row]:
     ran = Version.objects.filter(stream=OuterRef("stream"), number=OuterRef("version")).values("definition")
     audited = run.steps.filter(audit__isnull=False).annotate(ran=Subquery(ran)).values_list("pk", "ran")
     definitions = dict(audited)
+    errors = dict(stuck_stages().values_list("step", "error"))
     for row in rows:
+        row.blocked = errors.get(row.step.pk, "")
         if hasattr(row.step, "audit"):
             row.files = list(_files(run, row.step, elements_of(definitions.get(row.step.pk) or {})))
     return rows
