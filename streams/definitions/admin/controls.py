@@ -14,7 +14,7 @@ from streams.definitions.admin.registry import Control, load
 from streams.definitions.errors import Declined, Invalid, Refused
 
 MOST_SELECTED = 500
-MOST_NAMED = 8
+MOST_NAMED = 5
 
 
 class ControlForm(forms.Form):
@@ -95,11 +95,15 @@ def selected(request: HttpRequest, chosen: QuerySet[Any]) -> list[Any]:
 def report(request: HttpRequest, done: str, left: dict[Any, str]) -> None:
     if done:
         messages.success(request, done)
-    by_reason: dict[str, list[str]] = {}
+    for line in _by_reason(left):
+        messages.warning(request, f"Left out {line}")
+
+
+def _by_reason(left: dict[Any, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
     for subject, why in left.items():
-        by_reason.setdefault(why, []).append(str(subject))
-    for why, names in by_reason.items():
-        messages.warning(request, f"Left out {listed(names)}: {why}")
+        names.setdefault(why, []).append(str(subject))
+    return [f"{listed(alike)}: {why}" for why, alike in names.items()]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -152,6 +156,7 @@ def _dialog(
         subjects=subjects,
         questions=questions,
         left=left,
+        why_left=_by_reason(left or {}),
         many=many,
         action=request.get_full_path() if many else url_of(first, f"do/{control.name}"),
         back=way_back(request, request.get_full_path() if many else url_of(first)),

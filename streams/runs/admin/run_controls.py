@@ -171,7 +171,7 @@ START = Control(
     asks=lambda job: job_state(job).holding is not None,
     template="console/start.html",
     done="Started {names}.",
-    prominent=True,
+    prominent=lambda job: not job_state(job).holding,
     icon="play",
     order=10,
 )
