@@ -30,12 +30,12 @@ def next_times(rule: Json, published_at: datetime | None = None, how_many: int =
 @transaction.atomic
 def publish_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
     schedule, rule = _prepare(job, rule, by)
-    if schedule.published_at and schedule.rule == rule:
+    if schedule.published_at and schedule.rule == rule and not schedule.error:
         return schedule
     if not (upcoming := next_times(rule, how_many=1)):
         raise Refused("This schedule has no time in the future. Check its end.")
     before = schedule.rule if schedule.published_at else None
-    schedule.rule, schedule.published_at = rule, timezone.now()
+    schedule.rule, schedule.published_at, schedule.error = rule, timezone.now(), ""
     schedule.save()
     arm(schedule, upcoming[0])
     schedule.refresh_from_db()
