@@ -2,8 +2,8 @@ import pytest
 from django.utils import timezone
 from django_q.models import Schedule as Timer
 
-from streams.corrections import editing, reprocessing
 from streams.corrections.models import Correction
+from streams.corrections.operations import edit, reprocess
 from streams.definitions.access import COMMAND_LINE
 from streams.runs import operations
 from streams.runs.models import Worker
@@ -52,8 +52,8 @@ def test_another_machine_completes_a_commit_and_delivers_its_corrections(cluster
     cluster.kill(cluster.machine_of(run))
     wait_for(lambda: statuses(run) == {"usage": "succeeded"})
     assert cluster.ids("usage", "first") == cluster.ids("usage", "second") == [1, 2]
-    editing.edit(Correction.objects.get(), {"id": "3"}, by=COMMAND_LINE)
-    assert wait_until(reprocessing.reprocess(Correction.objects.all(), by=COMMAND_LINE)).status == "succeeded"
+    edit(Correction.objects.get(), {"id": "3"}, by=COMMAND_LINE)
+    assert wait_until(reprocess(Correction.objects.all(), by=COMMAND_LINE)).status == "succeeded"
     cluster.deliver("usage", [2, 3, 4])
     assert wait_until(start(stream)).status == "succeeded"
     assert cluster.ids("usage", "first") == cluster.ids("usage", "second") == [1, 2, 3, 4]
