@@ -1,8 +1,8 @@
 """Entries in the form in which the engine applies them."""
 
-import json
 from collections.abc import Mapping
 
+import orjson
 from django.db.models import Q
 
 from streams.corrections.models import Correction, CorrectionQuerySet, State, unpacked_layout
@@ -21,7 +21,7 @@ def amendments(entries: CorrectionQuerySet, renames: Mapping[str, str] = {}) -> 
     """`renames` leads from the stored names of elements to those in the definition that is to run."""
     found = []
     for pk, element, text, layout, file, line, fingerprint, status in entries.values_list(*COLUMNS).iterator():
-        content = json.loads(text)
+        content = orjson.loads(text)
         record, raw = ({}, content) if isinstance(content, str) else (content, None)
         element, discard = renames.get(element, element), status == State.DISCARDED
         found.append(Amendment(pk, element, record, raw, unpacked_layout(layout), file, line, fingerprint, discard))

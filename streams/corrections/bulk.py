@@ -1,6 +1,8 @@
 """Writes many rows at once. The ORM needs about ten times as long, and every run waits for these transactions."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -17,6 +19,18 @@ def batches(items: Iterable[T], size: int = ROWS_AT_ONCE) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+@contextmanager
+def many_objects() -> Iterator[None]:
+    """Pauses the collector, which would walk the growing heap again and again and find no cycle to free."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Row], **shared: Any) -> None:

@@ -1,5 +1,6 @@
-import json
 from typing import BinaryIO
+
+import orjson
 
 from streams.corrections.models import CorrectionQuerySet, fields_of, packed
 from streams.corrections.owners import Owner
@@ -20,7 +21,7 @@ def workbook_of(owner: Owner, entries: CorrectionQuerySet, *, by: Actor) -> Bina
         listing, workbook = (engine.context.scratch / name for name in ("entries.jsonl", "entries.xlsx"))
         with listing.open("w", encoding="utf-8") as lines:
             for *about, day, content in entries.filter(owner=owner.key).order_by("pk").values_list(*COLUMNS).iterator():
-                fields = fields_of(json.loads(content))
+                fields = fields_of(orjson.loads(content))
                 count, cells = count + 1, cells + len(COLUMNS) + len(fields)
                 if cells > MOST_CELLS:
                     raise Refused(f"A download has at most {MOST_CELLS:,} cells. Narrow it by error, file or date.")

@@ -1,6 +1,7 @@
 """The part that corrections play in every load of a pipeline."""
 
 from streams.corrections.amendments import amendments, standing
+from streams.corrections.bulk import many_objects
 from streams.corrections.models import Correction
 from streams.corrections.reprocessing import due_in, refuse_repeats, restores
 from streams.corrections.settling import Settlement
@@ -17,7 +18,7 @@ def _hand_over_corrections(turn: Turn, load: Load) -> None:
     if due is None and not Correction.objects.filter(owner=load.owner).whole().exists():
         return
     # Under the lock, so that no element is renamed between reading the definition and reading the entries.
-    with turn.ownership.locked():
+    with turn.ownership.locked(), many_objects():
         back = {new: old for old, new in renamed_elements(work.definition, load.latest(), {}).items()}
         work.amendments = standing(load.owner, back)
         if due is not None:
@@ -35,4 +36,5 @@ def _hand_over_corrections(turn: Turn, load: Load) -> None:
 
 @intending.add
 def _store_rejects(turn: Turn, load: Load) -> None:
-    Settlement(turn, load).store()
+    with many_objects():
+        Settlement(turn, load).store()

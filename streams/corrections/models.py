@@ -1,13 +1,15 @@
 """Rejected records and their history. Rows name runs and steps by number, so that they outlive pruned history."""
 
-import json
+from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
+import orjson
 from django.db import models
 from django.db.models import Q
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from streams.definitions.models import Solution
@@ -18,12 +20,10 @@ from streams.runs.models import Run
 Content = Record | str
 RAW = "raw"
 
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
 
 def packed(value: Any) -> str:
-    """JSON text, which any database stores: it escapes NUL, and half a surrogate pair is escaped here."""
-    return _encode(value).encode(errors="backslashreplace").decode()
+    """JSON text, which any database stores: it escapes NUL."""
+    return orjson.dumps(value).decode()
 
 
 def fields_of(content: Content) -> Record:
@@ -34,7 +34,7 @@ def fields_of(content: Content) -> Record:
 @lru_cache(maxsize=256)
 def unpacked_layout(text: str) -> Json | None:
     """Records that share a layout get the same object, which is then sent to the engine once."""
-    return json.loads(text)  # type: ignore[no-any-return]
+    return orjson.loads(text)  # type: ignore[no-any-return]
 
 
 @lru_cache(maxsize=1024)
@@ -71,6 +71,10 @@ class CorrectionQuerySet(models.QuerySet["Correction"]):
         """Open, or queued for reprocessing: some target still lacks the record."""
         return self.filter(status__in=UNSETTLED)
 
+    def among(self, ids: Iterable[int]) -> "CorrectionQuerySet":
+        """The ids are written into the statement: SQLite limits parameters, and the ORM is slow over each one."""
+        return self.filter(pk__in=RawSQL(",".join(f"{pk:d}" for pk in ids) or "null", []))
+
     def whole(self) -> "CorrectionQuerySet":
         return self.exclude(fingerprint="")
 
@@ -78,8 +82,7 @@ class CorrectionQuerySet(models.QuerySet["Correction"]):
         return self.filter(fingerprint="")
 
     def search(self, text: str) -> "CorrectionQuerySet":
-        text = text.replace("\0", "\ufffd")
-        in_record = Q(content_json__icontains=packed(text)[1:-1])
+        in_record, text = Q(content_json__icontains=packed(text)[1:-1]), text.replace("\0", "\ufffd")
         return self.filter(in_record | Q(reason__icontains=text) | Q(file__icontains=text))
 
 
@@ -132,11 +135,11 @@ class Correction(models.Model):
 
     @property
     def content(self) -> Content:
-        return json.loads(self.content_json)  # type: ignore[no-any-return]
+        return orjson.loads(self.content_json)  # type: ignore[no-any-return]
 
     @property
     def original(self) -> Content:
-        return json.loads(self.original_json or self.content_json)  # type: ignore[no-any-return]
+        return orjson.loads(self.original_json or self.content_json)  # type: ignore[no-any-return]
 
     @property
     def record(self) -> Record:
@@ -195,8 +198,8 @@ class Change(models.Model):
 
     @property
     def before(self) -> Any:
-        return json.loads(self.before_json)
+        return orjson.loads(self.before_json)
 
     @property
     def after(self) -> Any:
-        return json.loads(self.after_json)
+        return orjson.loads(self.after_json)

@@ -1,12 +1,12 @@
 """What people and programs do with rejected records. A selection is a queryset of the entries of one owner."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
+import orjson
 from django.db import transaction
 from django.db.models import Count, Q
 
@@ -36,9 +36,8 @@ from streams.runs.trials import trial
 from streams.runs.turn import storable
 
 MOST_SELECTED = 250_000
-MOST_IDS = 30_000  # SQLite takes 32,766 parameters in a statement.
 LONGEST_VALUE = 1_000_000
-PREVIEWED = 20
+PREVIEWED = 10
 EVALUATE = "streams.engine.execution.steps.evaluate"
 HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 WHY_NOT_OPEN = {
@@ -60,9 +59,9 @@ class Edit:
 
 def select(ids: Sequence[int], *, by: Actor) -> CorrectionQuerySet:
     """The selection of these entries. Those that the actor may not see count as missing."""
-    if len(ids) > MOST_IDS:
-        raise Invalid.at("ids", f"Name at most {MOST_IDS:,} entries at a time.")
-    entries = by.scope(Correction.objects.filter(pk__in=ids))
+    if len(ids) > MOST_SELECTED:
+        raise Invalid.at("ids", f"Name at most {MOST_SELECTED:,} entries at a time.")
+    entries = by.scope(Correction.objects.among(ids))
     if missing := set(ids) - set(entries.values_list("pk", flat=True)):
         raise Invalid.at("ids", f"There is no correction {min(missing)}.")
     return entries  # type: ignore[return-value]
@@ -100,6 +99,7 @@ def preview_field(
     return _edits(owner, entries.order_by("pk")[:PREVIEWED], field, value, expression)
 
 
+@bulk.many_objects()
 def set_field(
     entries: CorrectionQuerySet, field: str, *, by: Actor, value: object = None, expression: str | None = None
 ) -> int:
@@ -211,7 +211,7 @@ def _edits(owner: Owner, entries: CorrectionQuerySet, field: str, value: object,
     edits: list[Edit] = []
     by_date: dict[date, list[tuple[Edit, Json | None]]] = {}
     for pk, stored, layout, day in entries.values_list("pk", "content_json", "layout_json", "business_date").iterator():
-        edits.append(Edit(pk, stored, fields_of(json.loads(stored)), {}))
+        edits.append(Edit(pk, stored, fields_of(orjson.loads(stored)), {}))
         by_date.setdefault(day, []).append((edits[-1], unpacked_layout(layout)))
     if lacking := sum(field not in each.fields for each in edits):
         raise Invalid.at("field", f'Selected records have no field "{field}" ({lacking:,}). Narrow the selection.')
@@ -249,7 +249,7 @@ def _store(edits: list[Edit], by: Actor) -> int:
 
 def _unchanged(edits: list[Edit]) -> Iterator[tuple[Edit, str]]:
     """Each edit with its entry's original, provided that the entry is still as the edit found it."""
-    entries = Correction.objects.filter(pk__in=[each.entry for each in edits])
+    entries = Correction.objects.among(each.entry for each in edits)
     now = {pk: rest for pk, *rest in entries.values_list("pk", "status", "content_json", "original_json")}
     for each in edits:
         status, stored, original = now.get(each.entry, ("", "", ""))

@@ -14,7 +14,7 @@ class Outputs:
 
     def __init__(self, owner: Owner, definition: Json, element: str, day: date) -> None:
         self.owner, self.day = owner, day
-        after, before = _reached(definition, element, "from", "to"), _reached(definition, element, "to", "from")
+        after, before = reached(definition, element, "from", "to"), reached(definition, element, "to", "from")
         self.targets = [target for target in definition.get("targets", ()) if target["id"] in after]
         self.inputs = [each for each in _inputs(definition) if each["id"] in before or each["id"] in after]
         self._renewed = {day.isoformat(): True}
@@ -71,7 +71,7 @@ def _same(owner: Owner, elements: list[Json], day: date, other: date) -> bool:
     return all(owner.place(element, day) == owner.place(element, other) for element in elements)
 
 
-def _reached(definition: Json, start: str, near: str, far: str) -> set[str]:
+def reached(definition: Json, start: str, near: str, far: str) -> set[str]:
     onward: dict[str, list[str]] = {}
     for link in definition.get("links", ()):
         onward.setdefault(link[near], []).append(link[far])

@@ -1,9 +1,10 @@
 """Brings the queue up to date with a load's outcome, in the transaction that commits its data."""
 
-import json
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
+
+import orjson
 
 from streams.corrections import bulk
 from streams.corrections.models import UNSETTLED, Change, Correction, State, error_key, packed
@@ -20,6 +21,8 @@ ERROR = ("element", "cause", "error", "reason", "field", "file", "line")
 CONTENT = ("content_json", "layout_json")
 STANDING = ("status", "dates", "reprocessing_number")
 Action = Change.Action
+
+_often_storable = lru_cache(maxsize=256)(storable)
 
 
 class Whole(NamedTuple):
@@ -56,7 +59,7 @@ class Settlement:
         for rejects in bulk.batches(self.load.outcome.rejects):
             self._take(rejects)
         for delivered in bulk.batches(sorted(self.fed)):
-            Correction.objects.filter(pk__in=delivered).update(status=State.RESOLVED, reprocessing_number=None)
+            Correction.objects.among(delivered).update(status=State.RESOLVED, reprocessing_number=None)
             self._record(Action.DELIVERED, delivered)
         if self.writes_whole:
             for entries in bulk.batches(self.unseen.values()):
@@ -100,7 +103,7 @@ class Settlement:
 
     def _rejected_again(self, rejects: Sequence[tuple[int, Reject]]) -> None:
         """Give entries their new error, and the record as it entered the element that has now rejected it."""
-        stored = Correction.objects.filter(pk__in=[pk for pk, _ in rejects])
+        stored = Correction.objects.among(pk for pk, _ in rejects)
         columns = ("pk", "element", "cause", "reason", "field", *CONTENT, "original_json")
         earlier = {pk: values for pk, *values in stored.values_list(*columns)}
         rows, changes = [], []
@@ -109,8 +112,9 @@ class Settlement:
             now = self._content(reject)
             rows.append((*self._error(reject), *now, original or (content if content != now[0] else ""), pk))
             before = {"element": element, "reason": reason, "cause": cause, "field": field}
-            before |= {"content": json.loads(content), "layout": json.loads(layout)}
-            after = {"element": self._name(reject.element), "reason": reject.reason, "content": _content(reject)}
+            before |= {"content": orjson.loads(content), "layout": orjson.loads(layout)}
+            after = {"element": self._name(reject.element), "reason": storable(reject.reason)}
+            after["content"] = _content(reject)
             changes.append((pk, packed(before), packed(after)))
         bulk.update(Correction, (*ERROR, *CONTENT, "original_json"), rows)
         self._write(Action.REJECTED, ("correction_id", "before_json", "after_json"), changes)
@@ -196,8 +200,8 @@ class Settlement:
         return self.load.renames.get(element, element)
 
     def _error(self, reject: Reject) -> tuple[Any, ...]:
-        cause, reason, field, file = map(storable, (reject.cause, reject.reason, reject.field, reject.file))
-        return self._name(reject.element), cause, error_key(cause), reason, field, file, reject.line
+        cause, field, file = _often_storable(reject.cause), _often_storable(reject.field), _often_storable(reject.file)
+        return self._name(reject.element), cause, error_key(cause), storable(reject.reason), field, file, reject.line
 
     def _content(self, reject: Reject) -> tuple[str, str]:
         if reject.layout is not self._layout[0]:
@@ -215,4 +219,4 @@ class Settlement:
 
 
 def _content(each: Reject | Amendment) -> Any:
-    return each.record if each.raw is None else each.raw
+    return each.record if each.raw is None else each.raw.encode(errors="replace").decode()

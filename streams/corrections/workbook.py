@@ -29,5 +29,5 @@ def _cell(value: object) -> str | None:
     if value is None:
         return None
     # A character may take two of a cell's places.
-    text, room = str(value).encode(errors="replace").decode(), LONGEST_TEXT // 2
+    text, room = str(value), LONGEST_TEXT // 2
     return text if len(text) <= room else text[: room - len(CUT)] + CUT

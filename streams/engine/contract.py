@@ -6,6 +6,7 @@ Only the standard library is imported here, so that a worker can run a pipeline 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,6 +49,16 @@ class ChangedFiles(StepFailure):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class StaleCursor(StepFailure):
+    """The stored cursor is for another table, column or key. An operator says where the source goes on."""
+
+    owner = ""  # Of the cursor. The service fills it in.
+
+
+class Irreversible(StepFailure):
+    """Committed output that cannot be taken back, however often that is tried."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,8 @@ class SourceState:
     ledger: Sequence[SeenFile] = ()
     approved: frozenset[str] = frozenset()  # Digests of changed files that an operator chose to read.
     cursor: Json | None = None
+    taken_back: frozenset[str] = frozenset()  # Digests of wrong files. They stay skipped, and their names are free.
+    only: frozenset[str] | None = None  # When a load is repeated: the names of its files. All others wait.
 
 
 @dataclass
@@ -118,8 +131,17 @@ class Staged:
     outputs: list[str] = field(default_factory=list)  # File, table or endpoint names, for people.
 
 
+class Numerous:
+    """For a dataclass with slots that is pickled by the hundred thousand. The default way is much slower."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), attrgetter(*self.__slots__)(self)
+
+
 @dataclass(slots=True)
-class Reject:
+class Reject(Numerous):
     element: str
     cause: str  # The same for every record with this error, so that it groups them.
     reason: str  # Names this record's value.
@@ -136,7 +158,7 @@ class Reject:
 
 
 @dataclass(slots=True)
-class Amendment:
+class Amendment(Numerous):
     """A correction for the engine to apply at the element that rejected the record.
 
     With a fingerprint it replaces (or discards) that whole record as it arrives. Without one it is an incremental
@@ -187,6 +209,7 @@ class Outcome:
     staged: dict[str, Staged] = field(default_factory=dict)
     rejects: Sequence[Reject] = ()  # Very many are read from scratch as they are iterated.
     keys: dict[str, list[Path]] = field(default_factory=dict)  # Keys to remember: files in scratch, 32 MB at most each.
+    met_keys: list[Path] = field(default_factory=list)  # The `Work.remembered_keys` that made a record a duplicate.
     amended: list[int] = field(default_factory=list)  # The amendments that met their record or were fed in.
 
 

@@ -51,6 +51,8 @@ def days_of(steps: QuerySet[Step]) -> list[Day]:
     def total(name: str, only: Q | None = None) -> Sum:
         return Sum(Cast(KT(f"counts__{name}"), BigIntegerField()), filter=only, default=0)
 
+    # Neither a load that was taken back counts, nor the work of taking it back.
+    steps = steps.filter(taken_back_in=None).exclude(options__has_key="take_back")
     rows = steps.values_list("run__business_date").order_by("run__business_date")
     rows = rows.annotate(runs=Count("run", distinct=True), read=total("read", ~again), again=total("read", again))
     rows = rows.annotate(rejected=total("rejected"), written=total("written"))

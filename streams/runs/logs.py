@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -14,17 +15,18 @@ MOST_CHARACTERS = 300_000
 AT_LEAST = {"warning": ("warning", "error"), "error": ("error",)}
 
 
-def runs_of(job: Job) -> QuerySet[Run]:
-    """For a stream, also the runs of groups in which it has a step."""
-    own, shared = Run.objects.filter(job=job.pk).values("pk"), Step.objects.filter(stream=job.pk).values("run")
-    return Run.objects.filter(pk__in=own.order_by().union(shared.order_by()))
-
-
-def events_of(job: Job, *, text: str = "", level: str = "", run: int | None = None) -> QuerySet[Event]:
-    runs = runs_of(job) if run is None else runs_of(job).filter(pk=run)
-    events = Event.objects.filter(run__in=runs.values("pk"))
+def events_of(job: Job, *, text: str = "", level: str = "", run: int | None = None, since: int = 0) -> QuerySet[Event]:
+    """For a stream, also those of the group runs in which it has a step. `since` is the number of a run."""
+    own, shared = Run.objects.filter(job=job.pk, pk__gte=since), Step.objects.filter(stream=job.pk, run__gte=since)
+    if run is not None:
+        own, shared = own.filter(pk=run), shared.filter(run=run)
+    events = Event.objects.filter(run__in=own.order_by().values("pk").union(shared.order_by().values("run")))
     if job.kind == Job.Kind.STREAM:
         events = events.filter(Q(step=None) | Q(step__stream=job.pk))
+    return narrowed(events, text, level)
+
+
+def narrowed(events: QuerySet[Event], text: str, level: str) -> QuerySet[Event]:
     if text:
         events = events.filter(Q(message__icontains=text) | Q(element__icontains=text))
     return events.filter(level__in=AT_LEAST[level]) if level else events
@@ -47,6 +49,17 @@ def last_piece(events: QuerySet[Event], before: Event | None = None) -> Piece:
         found.append(event)
         characters += len(event.message)
     return Piece(found[::-1], has_earlier=False)
+
+
+def job_piece(job: Job, before: Event | None = None, **filters: Any) -> Piece:
+    """Looks at the newest runs first, as gathering all the runs of a long history takes far longer than the piece."""
+    if job.kind == Job.Kind.STREAM:
+        numbers = Step.objects.filter(stream=job.pk).order_by("-pk").values_list("run", flat=True)
+    else:
+        numbers = Run.objects.filter(job=job.pk).order_by("-pk").values_list("pk", flat=True)
+    since = next(iter(numbers[MOST_EVENTS : MOST_EVENTS + 1]), 0)
+    piece = last_piece(events_of(job, since=since, **filters), before)
+    return piece if piece.has_earlier or not since else last_piece(events_of(job, **filters), before)
 
 
 def found_in(event: Event, text: str) -> str:

@@ -10,13 +10,13 @@ from streams.corrections.models import Correction, State
 from streams.definitions.admin.widgets import badge
 
 # Those that a page would drop or hide. Tabs and line breaks are shown as they are.
-UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")
 FIRST_CONTROL_PICTURE = 0x2400
 TONES: dict[str, str] = {State.OPEN: "warning", State.QUEUED: "queued", State.RESOLVED: "good"}
 
 
 def visible(text: str) -> str:
-    return UNSEEN.sub(lambda found: chr(FIRST_CONTROL_PICTURE + ord(found[0])) if found[0] < " " else "\ufffd", text)
+    return UNSEEN.sub(lambda found: chr(FIRST_CONTROL_PICTURE + ord(found[0])), text)
 
 
 def value(text: str | None, longest: int = 2000) -> SafeString:
@@ -27,7 +27,7 @@ def value(text: str | None, longest: int = 2000) -> SafeString:
 
 def status_badge(entry: Correction) -> SafeString:
     if entry.edited and entry.status == State.OPEN:
-        return badge("good", "edited")
+        return badge("neutral", "edited")
     standing = entry.edited and entry.is_whole and entry.status == State.RESOLVED
     return badge(TONES.get(entry.status, "cancelled"), "standing" if standing else entry.status)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice, starmap
 from typing import Any
 
 from django.contrib import admin
@@ -18,29 +19,42 @@ from streams.definitions.models import Activity, Solution
 MOST_DIFFERENCES = 300
 
 
-def differences(before: Any, after: Any) -> list[tuple[str, str | None, str | None]]:
+def differences(before: Any, after: Any, place: str = "") -> Iterator[tuple[str, str | None, str | None]]:
     """Each place whose value differs, with that value on either side."""
-    old, new = (dict(_leaves(side, "")) if side is not None else {} for side in (before, after))
-    return [(place, old.get(place), new.get(place)) for place in old | new if old.get(place) != new.get(place)]
+    if before == after:
+        return
+    old, new = (_members({} if side is None and not place else side) for side in (before, after))
+    if old is None or new is None:
+        yield place.removeprefix("."), _text(before), _text(after)
+        return
+    for name in old | new:
+        yield from differences(old.get(name), new.get(name), place + name)
 
 
-def _leaves(value: Any, place: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict) and value:
-        for key, member in value.items():
-            yield from _leaves(member, f"{place}.{key}" if place else key)
-    elif isinstance(value, list) and value and all(isinstance(member, dict) for member in value):
-        # By name where there is one, so that adding an element does not seem to change all that follow it.
-        names = [_name_of(member) or position for position, member in enumerate(value)]
-        for name, member in zip(names if len(set(names)) == len(names) else range(len(value)), value, strict=True):
-            yield from _leaves(member, f"{place}[{name}]")
-    else:
-        yield place, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _members(value: Any) -> dict[str, Any] | None:
+    if isinstance(value, dict):
+        return {f".{key}": member for key, member in value.items()}
+    if not isinstance(value, list) or not all(isinstance(member, dict) for member in value):
+        return None
+    # By name where there is one, so that adding an element does not seem to change all that follow it.
+    named = {f"[{_name_of(member) or position}]": member for position, member in enumerate(value)}
+    return named if len(named) == len(value) else {f"[{position}]": member for position, member in enumerate(value)}
+
+
+def _text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _name_of(member: dict[str, Any]) -> str:
     if "from" in member and "to" in member:
         return f"{member['from']} -> {member['to']}"
     return str(member.get("id") or member.get("name") or "")
+
+
+def _in_short(place: str, old: str | None, new: str | None) -> str:
+    if new is None:
+        return f"{place}: removed"
+    return f"{place}: {new}" if old is None else f"{place}: {old} \u2192 {new}"
 
 
 @admin.register(Activity)
@@ -74,14 +88,11 @@ class ActivityAdmin(ScopedAdmin):
     def change(self, activity: Activity) -> str | None:
         if activity.action in ("created", "deleted"):
             return None
-        said = (
-            f"{place}: {old} \u2192 {new}" if old is not None and new is not None else f"{place}: {new or 'removed'}"
-            for place, old, new in differences(activity.before, activity.after)[:4]
-        )
-        return Truncator("; ".join(said)[:200]).chars(90) or None
+        said = starmap(_in_short, islice(differences(activity.before, activity.after), 4))
+        return Truncator("; ".join(said)[:200]).chars(60) or None
 
     def detail_context(self, request: HttpRequest, subject: Any) -> dict[str, Any]:
-        found = differences(subject.before, subject.after)
+        found = list(differences(subject.before, subject.after))
         sides = (("Before", subject.before), ("After", subject.after))
         return {
             "differences": found[:MOST_DIFFERENCES],

@@ -12,7 +12,7 @@ from streams.definitions.admin.pages import show
 from streams.definitions.admin.registry import Page, add
 from streams.definitions.models import Job
 from streams.runs import logs
-from streams.runs.models import Run
+from streams.runs.models import Event, Run
 
 LEVELS = [("", "All levels"), ("warning", "Warnings and errors"), ("error", "Errors")]
 
@@ -20,16 +20,15 @@ LEVELS = [("", "All levels"), ("warning", "Warnings and errors"), ("error", "Err
 class LogFilters(forms.Form):
     q = forms.CharField(required=False, max_length=1000)
     level = forms.ChoiceField(required=False, choices=LEVELS, widget=forms.Select({"aria-label": "Level"}))
-    run = forms.IntegerField(required=False)
+    run = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
     before = forms.IntegerField(required=False)
 
 
 def log(request: HttpRequest, job: Job) -> HttpResponse:
     form = _filters(request)
     asked = form.cleaned_data
-    events = logs.events_of(job, text=asked["q"], level=asked["level"], run=asked["run"])
-    before = events.filter(pk=asked["before"]).first() if asked["before"] else None
-    piece = logs.last_piece(events, before)
+    before = Event.objects.filter(pk=asked["before"], run__solution=job.solution_id).first()
+    piece = logs.job_piece(job, before, text=asked["q"], level=asked["level"], run=asked["run"])
     runs = Run.objects.in_bulk({event.run_id for event in piece.events})
     sections = [
         (runs[number], [(event, logs.found_in(event, asked["q"])) for event in own])
