@@ -20,6 +20,14 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+BEHIND_PROXY = urlsplit(PUBLIC_URL).scheme == "https"  # Headrace itself speaks only HTTP.
+if BEHIND_PROXY:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 WORKERS = env.int("HEADRACE_WORKERS", 4)
 MEMORY_LIMIT_MB = env.int("HEADRACE_MEMORY_MB", 512)
@@ -37,6 +45,7 @@ INSTALLED_APPS = [
     "notifications",
     "publishing",
     "groups",
+    "streams.takeback",
     "streams.corrections",
     "streams.runs",
     "streams.definitions",
@@ -48,11 +57,14 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.humanize",
     "django_q",
+    # Only the static files of the API's page. As apps, REST framework and drf-spectacular would load with every run.
+    "drf_spectacular_sidecar",
     "ordered_model",
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "config.security.policy.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -111,6 +123,17 @@ Q_CLUSTER = {
     "scheduler": False,
 }
 warnings.filterwarnings("ignore", "Retry and timeout are misconfigured")
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["streams.definitions.api.protocol.TokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "streams.definitions.api.protocol.AlwaysJson",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "config.api.openapi.RouteSchema",
+    "EXCEPTION_HANDLER": "streams.definitions.api.protocol.explain",
+    "UNICODE_JSON": False,  # A rejected record may hold half a surrogate pair, which UTF-8 cannot.
+}
 
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}"}

@@ -6,4 +6,4 @@ class NotificationsConfig(AppConfig):
     verbose_name = "Notifications"
 
     def ready(self) -> None:
-        from notifications import attachments, chores, section  # noqa: F401
+        from notifications import attachments, chores, section, taking_back  # noqa: F401

@@ -6,4 +6,4 @@ class PublishingConfig(AppConfig):
     verbose_name = "Publishing"
 
     def ready(self) -> None:
-        from publishing import chores, owners, section, step  # noqa: F401
+        from publishing import chores, owners, section, step, taking_back  # noqa: F401

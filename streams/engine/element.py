@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from streams.engine.contract import Context, Json, Receipt, Record, SourceState, Staged, StepFailure
+from streams.engine.contract import Context, Irreversible, Json, Receipt, Record, SourceState, Staged, StepFailure
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -150,6 +150,14 @@ class Target(Element):
     @abstractmethod
     def discard(self, context: Context) -> None:
         """Remove all that this stage left behind, after a commit or in place of one. Safe to repeat."""
+
+    def check_take_back(self, context: Context, plan: Json) -> None:
+        """Fail now if `take_back` could not succeed."""
+        raise Irreversible(f'What "{self.id}" has delivered cannot be taken back.')
+
+    def take_back(self, context: Context, plan: Json, *, dry_run: bool = False) -> int:
+        """Remove the files or rows that a committed plan added, and count them. Safe to repeat."""
+        raise NotImplementedError
 
     def overwrites(self) -> bool:
         """Whether each run's output takes the place of the last one's."""

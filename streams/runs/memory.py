@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from streams.engine.contract import Json, Outcome, SeenFile, SourceState
-from streams.runs.models import Cursor, KeyBatch, LedgerLine, Run
+from streams.runs.models import Cursor, KeyBatch, LedgerLine, Run, Step
 
 MODELS = (LedgerLine, Cursor, KeyBatch)
 
@@ -26,13 +26,15 @@ def _state(owner: str, source: Json, incremental: set[str]) -> SourceState:
         return SourceState(cursor=latest.value if latest else None)
     # Lines of a source that has been removed count for the others: replacing a source must not load its files again.
     lines = LedgerLine.objects.filter(owner=owner).exclude(element__in=incremental - {source["id"]}).order_by("pk")
-    ledger, approved = [], set()
+    ledger, approved, taken_back = [], set(), set()
     for state, *line in lines.values_list("state", "name", "digest", "size", "stamp"):
         if state == LedgerLine.State.APPROVED:
             approved.add(line[1])
         else:
             ledger.append(SeenFile(*line))
-    return SourceState(ledger, frozenset(approved))
+        if state == LedgerLine.State.TAKEN_BACK:
+            taken_back.add(line[1])
+    return SourceState(ledger, frozenset(approved), taken_back=frozenset(taken_back))
 
 
 def remembered_keys(owner: str, definition: Json, business_date: date) -> dict[str, list[Path]]:
@@ -44,9 +46,10 @@ def remembered_keys(owner: str, definition: Json, business_date: date) -> dict[s
     return keys
 
 
-def keep(owner: str, run: Run, definition: Json, outcome: Outcome, renames: Mapping[str, str]) -> None:
+def keep(owner: str, step: Step, definition: Json, outcome: Outcome, renames: Mapping[str, str]) -> None:
     """Part of recording the intent to commit. `renames` has the elements that were renamed while the step ran."""
-    about = {"solution_id": run.solution_id, "owner": owner, "run_number": run.pk}
+    run = step.run
+    about = {"solution_id": run.solution_id, "owner": owner, "run_number": run.pk, "step_number": step.pk}
     for source, receipt in outcome.receipts.items():
         element = renames.get(source, source)
         if receipt.ledger:

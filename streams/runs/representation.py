@@ -60,6 +60,7 @@ def step_json(step: Step) -> Json:
         "started_at": _moment(step.started_at),
         "finished_at": _moment(step.finished_at),
         "trouble": step.trouble,
+        "taken_back_in": step.taken_back_in,
     }
 
 

@@ -12,7 +12,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from streams.definitions.models import DEFAULT_RETRY_DELAY_SECONDS, Stream
-from streams.engine.contract import ChangedFiles, Json, StepFailure, TooManyRejects
+from streams.engine.contract import ChangedFiles, Json, StaleCursor, StepFailure, TooManyRejects
 from streams.engine.process import explain
 from streams.engine.reporting import LogLine, Note
 from streams.runs import queue, shutdown
@@ -75,7 +75,7 @@ class Runner:
     def _perform(self, turn: Turn) -> Exception | None:
         self.ownership.show(LogLine(f'"{turn.step}" started.', "info", ""))
         try:
-            step_kinds[turn.stream.type].perform(turn)
+            step_kinds[turn.kind].perform(turn)
         except (StepFailure, StopRequested) as ending:
             return ending
         except OwnershipLost:
@@ -106,7 +106,7 @@ class Runner:
     def _finish(self, turn: Turn, ending: Exception | None) -> None:
         run, step = self.run, turn.step
         turn.write_log()
-        if step_kinds[turn.stream.type].commit:
+        if step_kinds[turn.kind].commit:
             # Whoever completes a commit marks its step, and that stands whatever went wrong here afterwards.
             step.refresh_from_db()
             if step.status == Status.SUCCEEDED:
@@ -123,7 +123,7 @@ class Runner:
 
     def _retry(self, turn: Turn, failure: Exception) -> bool:
         step, options = turn.step, turn.stream.definition
-        needs_a_person = isinstance(failure, TooManyRejects | ChangedFiles | ShuttingDown)
+        needs_a_person = isinstance(failure, TooManyRejects | ChangedFiles | StaleCursor | ShuttingDown)
         if needs_a_person or step.retry >= options.get("retries", 0):
             return False
         if Stage.objects.filter(step=step, state=Stage.State.INTENDED).exists():
@@ -207,7 +207,7 @@ def _between_its_steps(exclusive: str, run: Run) -> Step | None:
 def _done_alone(run: Run, step: Step) -> bool:
     """After a restart: mark the step that had failed as done, if its stream has since succeeded by itself."""
     since = step.options.get("failed_at")
-    if not since or run.job_id == step.stream_id:
+    if not since or run.job_id == step.stream_id or "take_back" in step.options:
         return False
     alone = Run.objects.filter(job=step.stream_id, purpose="", status=Status.SUCCEEDED, finished_at__gt=since)
     if later := alone.filter(business_date=run.business_date).first():
@@ -221,7 +221,7 @@ def _trouble(failure: Exception) -> Json:
     if isinstance(failure, ChangedFiles):
         files = [asdict(file) for file in failure.files]
         return {"changed_files": {"owner": failure.owner, "source": failure.source, "files": files}}
-    return {}
+    return {"stale_cursor": failure.owner} if isinstance(failure, StaleCursor) else {}
 
 
 def run_here(run: Run, *, check: Callable[[], None], show: Callable[[Note], None]) -> Run | None:

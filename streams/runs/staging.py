@@ -10,7 +10,7 @@ from django.db.models import Q
 from streams.definitions.connections import secrets_in
 from streams.definitions.hooks import Effects
 from streams.definitions.streams import renamed_elements
-from streams.engine.contract import ChangedFiles, Context, Json, Outcome, Work
+from streams.engine.contract import ChangedFiles, Context, Json, Outcome, StaleCursor, Work
 from streams.runs import disks, memory, stages
 from streams.runs.models import Audit, Event, Stage, Status
 from streams.runs.transitions import note
@@ -34,6 +34,7 @@ class Load:
 
 preparing: Effects[[Turn, Load]] = Effects()  # May add to `load.work`, or raise StepFailure.
 intending: Effects[[Turn, Load]] = Effects()  # In the transaction that is the point of no return.
+intended: Effects[["Staging"]] = Effects()  # Later in that transaction, once, when the stage has its plans and counts.
 
 
 class Staging:
@@ -62,7 +63,7 @@ class Staging:
         preparing.apply(self.turn, load)
         try:
             load.outcome = self.turn.call(function, load.work, *arguments)
-        except ChangedFiles as failure:
+        except (ChangedFiles, StaleCursor) as failure:
             failure.owner = owner
             raise
         self.loads.append(load)
@@ -78,11 +79,12 @@ class Staging:
             turn.write_log()
             for load in self.loads:
                 load.renames = renamed_elements(load.work.definition, load.latest(), {})
-                memory.keep(load.owner, run, load.work.definition, load.outcome, load.renames)
+                memory.keep(load.owner, turn.step, load.work.definition, load.outcome, load.renames)
                 intending.apply(turn, load)
                 _announce_missing_files(turn, load)
             _audit(turn, outcomes)
             stage.state, stage.plans, stage.counts = Stage.State.INTENDED, plans, _counts(outcomes)
+            intended.apply(self)
             stage.save(update_fields=["state", "plans", "counts"])
         stages.commit(stage, turn.ownership.engine, self.context, tick=_patiently(turn), hear=turn.hear)
 
@@ -103,7 +105,7 @@ def staging(turn: Turn, definition: Json, *, in_folder: bool = False) -> Iterato
 
     `in_folder` says that the step uses the solution's folder, even if none of its elements does.
     """
-    stage = Stage(step=turn.step, type=turn.stream.type, definition=definition)
+    stage = Stage(step=turn.step, type=turn.kind, definition=definition)
     context = stages.context_of(stage)
     if in_folder := in_folder or disks.uses_folder(definition, context.connections):
         disks.require_folder(turn.run.solution, turn.stream.pool)

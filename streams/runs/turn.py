@@ -85,6 +85,11 @@ class Turn:
     def business_date(self) -> date:
         return self.run.business_date
 
+    @property
+    def kind(self) -> str:
+        """How the step is performed: as its type of stream is, unless it has another job, such as taking back."""
+        return str(self.step.options.get("kind", self.stream.type))
+
     def call(self, function: str, *arguments: Any) -> Any:
         """Call a function in the engine process, while the run can be stopped and the time limit applies."""
         return self.ownership.engine.call(function, *arguments, tick=self.tick, hear=self.hear)

@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streams.engine.contract import Json, StepFailure
+from streams.engine.contract import Json, StaleCursor, StepFailure
 from streams.engine.databases.base import Bound
 
 MOST_TIES = 1_000_000
@@ -40,10 +40,10 @@ class Progress:
     def _resume(self) -> None:
         for part, now in self.subject.items():
             if (before := self.stored.get(part, now)) != now:
-                raise StepFailure(
+                raise StaleCursor(
                     f"The cursor stands at {self.stored['value']} for the {part} {_shown(before)}, and the source now "
-                    f"has {_shown(now)}. Going on could skip or double rows. Undo the change, set the cursor anew, "
-                    "or give the source a new id to read every row again."
+                    f"has {_shown(now)}. Going on could skip or double rows. Undo the change, set the cursor anew "
+                    "on the Ledger tab, or give the source a new id to read every row again."
                 )
         recent = self.stored.get("recent", {})
         if recent.get("until") == self.stored["value"]:
@@ -54,7 +54,7 @@ class Progress:
 
     def bound(self) -> Bound | None:
         if self.floor is not None and self.is_number and not _is_number(self.floor):
-            raise StepFailure(f'The cursor is set to "{self.floor}", but "{self.column}" holds numbers. Set it anew.')
+            raise StaleCursor(f'The cursor is set to "{self.floor}", but "{self.column}" holds numbers. Set it anew.')
         return None if self.floor is None else Bound(self.floor, self.is_number)
 
     def pass_over(self, values: pa.Array, keys: Sequence[pa.Array]) -> pa.Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from streams.engine.contract import Context, Json, StepFailure
+from streams.engine.contract import Context, Irreversible, Json, StepFailure
 from streams.engine.databases.base import Database
 from streams.engine.databases.tables import Column, Table, TableName, position_of
 
@@ -82,26 +82,39 @@ class Load:
             self._mark(database)
             self._apply(database, table, stage, "1 = 1")
 
+    def check_take_back(self, database: Database) -> None:
+        """Fail now if the rows could not be deleted later. No row is looked at."""
+        if table := self._table_to_take_from(database):
+            with database.exclusively(self.name, rehearsal=True):
+                database.execute(f"DELETE FROM {table} WHERE 1 = 0")
+
     def take_back(self, database: Database, *, dry_run: bool) -> int:
         """The marker stays, so that a late commit cannot bring the rows back."""
-        table = database.describe(self.name)
-        if table is None:
+        if not (table := self._table_to_take_from(database)):
             return 0
-        if not self.stamps or not set(self.stamps) <= set(self.stamps_in(table)):
-            why = f'it has no column "{LOAD}"' if self.mode == "append" else f'its mode was "{self.mode}"'
-            raise StepFailure(f'The rows written to "{self.table}" cannot be taken back: {why}.')
-        if LOAD not in self.stamps:
-            others = f"{RUN} = {self.run} AND {LOAD} <> {self.id} AND table_name = {self._marked_name(database)}"
-            if database.count(database.table(self.markers), others):
-                raise StepFailure(
-                    f'The rows written to "{self.table}" cannot be told from others of run {self.run}. '
-                    f'With a bigint column "{LOAD}" in the table, later loads can.'
-                )
         where = " AND ".join(f"{stamp} = {value}" for stamp, value in self._stamped(self.stamps).items())
         if dry_run:
-            return database.count(database.table(table.name), where)
+            return database.count(table, where)
         with database.exclusively(self.name):
-            return database.execute(f"DELETE FROM {database.table(table.name)} WHERE {where}")
+            return database.execute(f"DELETE FROM {table} WHERE {where}")
+
+    def _table_to_take_from(self, database: Database) -> str | None:
+        about, markers = f'The rows written to "{self.table}"', database.table(self.markers)
+        if not (database.describe(self.markers) and database.count(markers, f"{LOAD} = {self.id}")):
+            raise Irreversible(f"{about} cannot be found: the connection leads to a database that never got them.")
+        table = database.describe(self.name)
+        if table is None:
+            return None
+        if not self.stamps or not set(self.stamps) <= set(self.stamps_in(table)):
+            why = f'it has no column "{LOAD}"' if self.mode == "append" else f'its mode was "{self.mode}"'
+            raise Irreversible(f"{about} cannot be taken back: {why}.")
+        others = f"{RUN} = {self.run} AND {LOAD} <> {self.id} AND table_name = {self._marked_name(database)}"
+        if LOAD not in self.stamps and database.count(markers, others):
+            raise Irreversible(
+                f"{about} cannot be told from others of run {self.run}. "
+                f'With a bigint column "{LOAD}" in the table, later loads can.'
+            )
+        return database.table(table.name)
 
     def _stamped(self, stamps: list[str]) -> dict[str, int]:
         return {stamp: self.run if stamp == RUN else self.id for stamp in stamps}

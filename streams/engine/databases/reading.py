@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streams.engine import reporting
-from streams.engine.contract import Context, Json, Receipt, SourceState, StepFailure
+from streams.engine.contract import Context, Json, Receipt, SourceState, StaleCursor, StepFailure
 from streams.engine.databases import queries
 from streams.engine.databases.cursors import Progress
 from streams.engine.databases.opening import open_database
@@ -139,9 +139,9 @@ class SqlReading(Reading):
             raise StepFailure(f'"{columns[0].name}" cannot be a cursor. Choose a timestamp, a date or a rising number.')
         self.kinds = [column.kind for column in columns] if self.database.enforces_types else []
         if stored.get("types", self.kinds) != self.kinds:
-            raise StepFailure(
+            raise StaleCursor(
                 "The cursor or key column has changed its type, so the rows read last would not be recognised. "
-                "Undo the change, or set the cursor anew."
+                "Undo the change, or set the cursor anew on the Ledger tab."
             )
         if self.source.query and stored.get("query", self.source.query) != self.source.query:
             reporting.log(

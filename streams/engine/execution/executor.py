@@ -82,6 +82,7 @@ class Executor:
         outcome = Outcome({"read": read, "rejected": self.accounts.rejected, "written": written}, tallies)
         outcome.rejects = self.accounts.rejects(self.readings)
         outcome.keys = {name: operator.keys for name, operator in self.operators.items() if operator.keys}
+        outcome.met_keys = [path for operator in self.operators.values() for path in operator.met_keys]
         outcome.amended = sorted({entry for amender in self.amenders.values() for entry in amender.met})
         for name, reading in self.readings.items():
             with blaming(name):

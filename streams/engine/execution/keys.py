@@ -17,6 +17,7 @@ from streams.engine.execution.operators import Operator, Setting
 from streams.engine.execution.spool import Shelf, Spool
 
 POSITIONS = pa.schema({"position": pa.int64()})
+KNOWN = pa.schema({"key": pa.string(), "file": pa.int64()})
 # A file may have 32 MB. It is closed at the first size, and no one write adds more than the second.
 FILE_BYTES, WRITE_BYTES = 16 << 20, 8 << 20
 KEY_COLUMNS = b"key_columns"
@@ -60,8 +61,10 @@ class Firsts:
                 new = table = self.database.store(f"{grouped} WHERE {keyed} GROUP BY 1", rows)
                 if self.remembered:
                     # The remembered keys only stream past this run's, so their number costs no memory.
-                    known = reader(self.stored, self._remembered_keys())
-                    seen = self.database.store(f"SELECT position FROM records JOIN {table} USING (key)", known)
+                    known = reader(KNOWN, self._remembered_keys())
+                    seen = self.database.store(f"SELECT position, file FROM records JOIN {table} USING (key)", known)
+                    met = self.database.query(f"SELECT DISTINCT file FROM {seen}")["file"].to_pylist()
+                    self.operator.met_keys += [self.remembered[number] for number in met]
                     new = f"{table} ANTI JOIN {seen} USING (position)"
                 for found in self.database.stream(f"SELECT position FROM {new} ORDER BY position"):
                     positions.add(found)
@@ -72,11 +75,11 @@ class Firsts:
 
     def _remembered_keys(self) -> Iterator[pa.Table]:
         warned = False
-        for path in self.remembered:
+        for number, path in enumerate(self.remembered):
             with pa.OSFile(str(path)) as file:
                 keys = pa.ipc.open_stream(file)
                 if keys.schema.metadata == self.stored.metadata:
-                    yield from map(pa.table, keys)
+                    yield from (pa.table([batch["key"], pa.repeat(number, len(batch))], KNOWN.names) for batch in keys)
                 elif not warned:
                     warned = True
                     message = "The key's columns have changed, so the keys of earlier runs no longer apply."

@@ -31,6 +31,7 @@ class Operator:
     # For work that depends on other records: sees the whole input first, and yields it again with findings.
     survey: Callable[[Spool], Iterator[Chunk]] | None = None
     keys: list[Path] = field(default_factory=list)  # Keys to remember, once the survey is done.
+    met_keys: list[Path] = field(default_factory=list)  # Those of the remembered files that held a key of this run.
 
 
 @dataclass

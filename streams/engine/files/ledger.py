@@ -44,15 +44,17 @@ def sort_out(
     unproven = [file for file in files if (file.name, file.stamp) not in stamps]
     store.prefetch(unproven)
     for file in unproven:
-        earlier = by_name.get(file.name, [])
+        lines = by_name.get(file.name, [])
+        earlier = [line for line in lines if line.digest not in state.taken_back]
         path = store.fetch(file)
         seen, prefixes = _identify(
             file, _substance(path, file.name, scratch), {line.size for line in earlier if reuses_names}
         )
         known = {line.digest for line in earlier}
         if seen.digest in first_name:
-            if seen.digest not in known:
-                message = f'Skipped "{file.name}": it is the same as "{first_name[seen.digest]}", read before.'
+            if all(line.digest != seen.digest for line in lines):
+                fate = "which was taken back" if seen.digest in state.taken_back else "read before"
+                message = f'Skipped "{file.name}": it is the same as "{first_name[seen.digest]}", {fate}.'
                 reporting.log(message, element=source.id)
         elif earlier and seen.digest not in state.approved and (not reuses_names or known & prefixes):
             changed.append(seen)
@@ -61,11 +63,20 @@ def sort_out(
             first_name[seen.digest] = file.name
             sorting.to_read.append((file, path))
         sorting.hashed.append(file)
-        if seen not in earlier:
+        if seen not in lines:
             sorting.lines.append(seen)
     if changed:
         raise ChangedFiles(_changed(changed, reuses_names), source.id, changed)
     return sorting
+
+
+def still_holds(store: Store, line: SeenFile, scratch: Path) -> bool:
+    """Whether the file is there, with the content that it was read with."""
+    if not (file := store.stat(line.name)):
+        return False
+    if line.stamp and line.stamp == file.stamp:
+        return True
+    return _identify(file, _substance(store.fetch(file), file.name, scratch), ())[0].digest == line.digest
 
 
 def _substance(path: Path, name: str, scratch: Path) -> Iterator[bytes]:

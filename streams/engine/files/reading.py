@@ -81,6 +81,8 @@ class FileReading(LocalReading):
     def _new(self, state: SourceState) -> list[tuple[StoredFile, Path]]:
         files, settled = self._matching(), []
         for file in files:
+            if state.only is not None and file.name not in state.only:
+                continue
             if self._unsettled_for(file) > 0:
                 reporting.log(
                     f'"{file.name}" has only just changed, and waits for a later run.', element=self.source.id
@@ -91,9 +93,10 @@ class FileReading(LocalReading):
             else:
                 settled.append(file)
         sorting = ledger.sort_out(self.source, settled, self.store, state, self.options.scratch)
-        self._require(len(sorting.to_read), self.source.min_files, "new " if files else "")
+        if state.only is None:
+            self._require(len(sorting.to_read), self.source.min_files, "new " if files else "")
         self.watched = sorting.hashed
-        self.receipt.ledger, self.receipt.found_nothing = sorting.lines, not files
+        self.receipt.ledger, self.receipt.found_nothing = sorting.lines, not files and state.only is None
         return sorting.to_read
 
     def _matching(self) -> list[StoredFile]:

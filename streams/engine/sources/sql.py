@@ -58,3 +58,8 @@ class SqlSource(Typed):
         """The cursor to store so that the next run reads every row from this value on, the value included."""
         same_column = stored.get("column") == self.cursor
         return {"column": self.cursor, "value": value, "is_number": same_column and stored.get("is_number", False)}
+
+    def cursor_after(self, value: str, stored: Json) -> Json:
+        """The same, with the rows at this value left out."""
+        recent: Json = {"until": value, "floor": value, "from_floor": False, "rows": []}
+        return {**self.cursor_at(value, stored), "recent": recent}

@@ -1,7 +1,7 @@
 """A place that holds files: the solution's folder, or a folder, bucket or SFTP server behind a connection."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,10 @@ class Store(ABC):
     @abstractmethod
     def remove(self, name: str) -> None:
         """Delete a published file. Safe to repeat."""
+
+    @abstractmethod
+    def move_all(self, names: Mapping[str, str]) -> None:
+        """Give published files other names in their own folders. Any that has gone is passed over."""
 
     def prefetch(self, files: Sequence[StoredFile]) -> None:  # noqa: B027
         """Told which files `fetch` is about to be asked for, a store may get several at once."""

@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat as modes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -72,6 +72,13 @@ class LocalStore(Store):
         with _explained("remove", name), suppress(FileNotFoundError):
             os.unlink(path)
             _flush(os.path.dirname(path))
+
+    def move_all(self, names: Mapping[str, str]) -> None:
+        for name, to in names.items():
+            with _explained("move", name), suppress(FileNotFoundError):
+                os.replace(self._unresolved(name), self._unresolved(to))
+        with _explained("move", *list(names)[:1]), suppress(FileNotFoundError):
+            _flush_all([*{os.path.dirname(self._unresolved(name)) for name in names}])
 
     def discard(self, folder: str) -> None:
         self.discard_within(folder, None)

@@ -8,7 +8,7 @@ bucket tells any machine how to complete it.
 import json
 import time
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from hashlib import md5
@@ -27,6 +27,7 @@ from streams.engine.stores.s3_client import CALLS_AT_ONCE, s3_client
 
 PART_BYTES = 8 << 20
 MOST_PARTS = 10_000  # S3's limit.
+COPY_BYTES = 4 << 30  # S3 copies at most 5 GB in one call.
 # Services and lifecycle rules remove unfinished uploads after a day at the soonest.
 UPLOAD_LASTS_SECONDS = 23 * 3600
 STAGE_MARK = "headrace-stage"
@@ -126,6 +127,9 @@ class S3Store(RemoteStore):
         with self._doing(f'remove "{name}"'):
             self._if_there("delete_object", Key=self._key(name))
 
+    def move_all(self, names: Mapping[str, str]) -> None:
+        _each(lambda name: self._move(name, names[name]), list(names))
+
     def discard(self, folder: str) -> None:
         with self._doing(f'clear up "{folder or "."}"'):
             notes = [
@@ -136,6 +140,26 @@ class S3Store(RemoteStore):
     def close(self) -> None:
         self._senders.shutdown(cancel_futures=True)
         self._client.close()
+
+    def _move(self, name: str, to: str) -> None:
+        if not (file := self.stat(name)):
+            return
+        source = {"Bucket": self._bucket, "Key": self._key(name)}
+        with self._doing(f'move "{name}"'):
+            if file.size <= COPY_BYTES:
+                self._call("copy_object", Key=self._key(to), CopySource=source)
+            else:
+                self._copy_in_parts(source, self._key(to), file.size)
+        self.remove(name)
+
+    def _copy_in_parts(self, source: Json, key: str, size: int) -> None:
+        upload = {"Key": key, "UploadId": self._call("create_multipart_upload", Key=key)["UploadId"]}
+        parts = []
+        for number, start in enumerate(range(0, size, COPY_BYTES), 1):
+            span = f"bytes={start}-{min(start + COPY_BYTES, size) - 1}"
+            reply = self._call("upload_part_copy", **upload, PartNumber=number, CopySource=source, CopySourceRange=span)
+            parts.append({"PartNumber": number, "ETag": reply["CopyPartResult"]["ETag"]})
+        self._call("complete_multipart_upload", **upload, MultipartUpload={"Parts": parts})
 
     def _upload_parts(self, draft: Path, key: str, upload: str) -> list[Json]:
         size = draft.stat().st_size

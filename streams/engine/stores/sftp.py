@@ -3,7 +3,7 @@
 import posixpath
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -89,6 +89,13 @@ class SftpStore(RemoteStore):
     def remove(self, name: str) -> None:
         with self._doing(f'remove "{name}"'), suppress(FileNotFoundError):
             self._sftp.remove(self._path(name))
+
+    def move_all(self, names: Mapping[str, str]) -> None:
+        for name, to in names.items():
+            with self._doing(f'move "{name}"'), suppress(FileNotFoundError):
+                self._replace(self._path(name), self._path(to), self._beside(name, "old"))
+                # A server that renames by link and unlink may have been cut off between the two.
+                self._sftp.remove(self._path(name))
 
     def discard(self, folder: str) -> None:
         self.discard_within(folder, None)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from streams.engine.contract import Context, Json
 from streams.engine.element import Element, Flow, Target, Writing, combined
-from streams.engine.files import committing, options, overlap
+from streams.engine.files import committing, options, overlap, withdrawing
 from streams.engine.files.paths import Template
 from streams.engine.formats.names import format_of, unknown_format
 
@@ -76,3 +76,9 @@ class FileTarget(Target):
 
     def discard(self, context: Context) -> None:
         committing.discard(self, context)
+
+    def check_take_back(self, context: Context, plan: Json) -> None:
+        withdrawing.check(self, context, plan)
+
+    def take_back(self, context: Context, plan: Json, *, dry_run: bool = False) -> int:
+        return withdrawing.take_back(self, context, plan, dry_run=dry_run)

@@ -96,8 +96,11 @@ class SqlTarget(Target):
         with self._database(context, "stage") as database:
             database.drop_stage(stage_name(TableName.parse(self.table), context, self.id))
 
+    def check_take_back(self, context: Context, plan: Json) -> None:
+        with self._database(context, "stage") as database:
+            Load.of(plan).check_take_back(database)
+
     def take_back(self, context: Context, plan: Json, *, dry_run: bool = False) -> int:
-        """Delete the rows that a committed plan appended, and count them. Safe to repeat."""
         with self._database(context, "stage") as database:
             return Load.of(plan).take_back(database, dry_run=dry_run)
 

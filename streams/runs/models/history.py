@@ -152,6 +152,7 @@ class Step(Timed):
     version = models.PositiveIntegerField(null=True)
     # Running steps that share this wait for each other, even if their streams differ.
     exclusive = models.CharField(max_length=40, blank=True)
+    taken_back_in = models.BigIntegerField(null=True)  # The number of the run that undid it.
 
     class Meta:
         ordering = ["position", "id"]
@@ -170,7 +171,7 @@ class Step(Timed):
 
     @property
     def outcome(self) -> str:
-        return outcome(self.status, self.counts.get("rejected", 0))
+        return "taken back" if self.taken_back_in else outcome(self.status, self.counts.get("rejected", 0))
 
 
 class Audit(models.Model):

@@ -41,6 +41,7 @@ class Memory(models.Model):
     owner = models.CharField(max_length=40, db_index=True)
     element = models.CharField(max_length=100)
     run_number = models.BigIntegerField()
+    step_number = models.BigIntegerField(null=True)  # Empty for an operator's choice.
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -52,6 +53,7 @@ class LedgerLine(Memory):
         SEEN = "seen"
         SKIPPED = "skipped", "skipped by an operator"
         APPROVED = "approved", "to be read"
+        TAKEN_BACK = "taken_back", "taken back"
 
     name = models.TextField()
     digest = models.CharField(max_length=128)

@@ -1,0 +1,156 @@
+"""Works out which later steps a take-back reaches, and what becomes of each one's input."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from streams.engine.contract import Json
+from streams.takeback import entries
+from streams.takeback.footprints import Effect, Input, Output
+from streams.takeback.models import Trace
+from streams.takeback.spreading import Taint, Touch
+
+
+@dataclass(eq=False)
+class Affected:
+    trace: Trace
+    why: str = ""
+    taken: bool = True
+    follows: bool = False  # It reprocessed corrections that go, and goes with them.
+    required: bool = False  # The take-back cannot leave it.
+    obstacle: str = ""  # Why it cannot be taken back from here.
+    wrong: Collection[str] = ()  # Those of its deliveries that stay skipped.
+    touches: "list[Touch[Affected]]" = field(default_factory=list)
+    reloads: bool = False
+    waits_for: str = ""  # What it read that is still wrong afterwards, so that it is not loaded again at once.
+
+    @property
+    def step_id(self) -> int:
+        return self.trace.step_id
+
+    @property
+    def lost(self) -> set[tuple[str, str]]:
+        """Its files, by owner, that are removed or written anew."""
+        return {(touch.input.owner, touch.name) for touch in self.touches if touch.writer.taken and touch.output.files}
+
+    def good_files(self) -> Iterator[tuple[Input, list[Json]]]:
+        """The ledger lines of the files that are to be read again."""
+        lost = self.lost
+        for read in self.trace.inputs:
+            lines = [each for each in read.ledger if each["name"] not in self.wrong]
+            if lines := [each for each in lines if (read.owner, each["name"]) not in lost]:
+                yield read, lines
+
+    def rewound(self) -> list[Input]:
+        return [read for read in self.trace.inputs if read.cursor and read.source not in self.wrong]
+
+    def mends(self, output: Output) -> bool:
+        rewritten = self.reloads and output.effect == Effect.OVERWRITTEN
+        return self.taken and (output.effect == Effect.ADDED or rewritten)
+
+
+class Plan:
+    """`chosen` has the ids of the later steps to take back as well. None means all that can be."""
+
+    def __init__(self, trace: Trace, wrong: Collection[str], chosen: Collection[int] | None) -> None:
+        self.root = Affected(trace, wrong=set(wrong), reloads=bool(set(trace.deliveries) - set(wrong)))
+        self.later: list[Affected] = []
+        self._chosen = chosen
+        self._taint: Taint[Affected] = Taint()
+        self._taken: dict[int, Affected] = {}
+        self._reprocessors: dict[int, Affected] = {}  # By the id of a step that reprocessed its corrections.
+        self._rewound: dict[str, Affected] = {}  # By owner.
+        self._rewritten: dict[str, Affected] = {}  # By spot.
+        self._last_writers: dict[str, int] = {}
+        self._walk()
+
+    @property
+    def taken(self) -> list[Affected]:
+        return list(self._taken.values())
+
+    @property
+    def left(self) -> list[Affected]:
+        return [each for each in self.later if not each.taken]
+
+    def overwrites_again(self, affected: Affected, output: Output) -> bool:
+        """Whether a reload takes the place of this output, or a later step has."""
+        return affected.reloads or all(self._last_writers[spot] != affected.step_id for spot in output.spots)
+
+    def _walk(self) -> None:
+        self._add(self.root)
+        self._note_writer(self.root.trace)
+        standing = Trace.objects.filter(pk__gt=self.root.trace.pk, seen_until=None)
+        for trace in standing.select_related("step__run").order_by("pk").iterator(500):
+            affected = self._affected(trace)
+            self._taint.overwrite(trace.outputs)
+            if affected:
+                self._decide(affected)
+                self.later.append(affected)
+                self._add(affected)
+            self._note_writer(trace)
+        self._spare_the_overwritten()
+
+    def _note_writer(self, trace: Trace) -> None:
+        for output in trace.outputs:
+            if output.effect == Effect.OVERWRITTEN:
+                self._last_writers.update(dict.fromkeys(output.spots, trace.step_id))
+
+    def _affected(self, trace: Trace) -> Affected | None:
+        affected = Affected(trace, touches=list(self._taint.touching(trace)), reloads=True)
+        if origin := self._reprocessors.get(trace.step_id):
+            affected.why, affected.follows = f"It reprocessed corrections of {_run(origin)}.", True
+            affected.reloads = origin.reloads or entries.fed_by(trace).exists()
+        elif origin := next(
+            filter(None, (self._rewound.get(each.owner) for each in trace.inputs if each.cursor)), None
+        ):
+            affected.why, affected.required = f"It moved the cursor on, which goes back to before {_run(origin)}.", True
+        elif affected.touches:
+            touch = affected.touches[0]
+            affected.why = f'It read "{touch.name}", which {_run(touch.writer)} wrote.'
+        elif origin := next(filter(None, map(self._taken.get, trace.met_steps)), None):
+            affected.why = f"It dropped records as duplicates of those of {_run(origin)}."
+        elif origin := self._would_be_written_over(trace):
+            affected.why = f"Loading {_run(origin)} again would put older values over this one's."
+        return affected if affected.why else None
+
+    def _would_be_written_over(self, trace: Trace) -> Affected | None:
+        spots = (spot for output in trace.outputs for spot in output.spots) if self._rewritten else ()
+        return next(filter(None, map(self._rewritten.get, spots)), None)
+
+    def _decide(self, affected: Affected) -> None:
+        step = affected.trace.step
+        if step.run.solution_id != self.root.trace.step.run.solution_id:
+            affected.obstacle = "It belongs to another solution, whose operators are told."
+        elif step.stream_id is None:
+            affected.obstacle = "Its stream has been deleted."
+        wanted = affected.follows or self._chosen is None or step.pk in self._chosen
+        affected.taken = wanted and not affected.obstacle
+        affected.waits_for = next((each.name for each in affected.touches if not each.writer.mends(each.output)), "")
+        affected.reloads = affected.reloads and affected.taken and not affected.waits_for
+
+    def _add(self, affected: Affected) -> None:
+        trace = affected.trace
+        self._taint.add(affected, trace.outputs)
+        if not affected.taken:
+            return
+        self._taken[trace.step_id] = affected
+        for step_id in entries.reprocessors(trace):
+            self._reprocessors.setdefault(step_id, affected)
+        for read in affected.rewound():
+            self._rewound.setdefault(read.owner, affected)
+        for output in trace.outputs:
+            if output.regresses and (affected.reloads or affected.waits_for):
+                self._rewritten.update(dict.fromkeys(output.spots, affected))
+
+    def _spare_the_overwritten(self) -> None:
+        """Of thirty nights that each wrote the same report, only the last needs running again."""
+        needed = {touch.writer for each in self.later for touch in each.touches}
+        for each in self.later:
+            outputs = each.trace.outputs
+            if outputs and each not in needed and not each.trace.deliveries:
+                later = (self._last_writers.get(spot) != each.step_id for output in outputs for spot in output.spots)
+                if all(output.effect == Effect.OVERWRITTEN for output in outputs) and all(later):
+                    each.reloads = False
+
+
+def _run(affected: Affected) -> str:
+    return f"run {affected.trace.step.run_id}"
