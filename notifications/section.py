@@ -7,7 +7,8 @@ from typing import Any
 from notifications import checks, operations
 from notifications.models import DEFAULT_OVERDUE_MINUTES, NotificationGroup, Subscription
 from notifications.operations import mail_targets
-from streams.definitions.document import Import, Section, by_name, register
+from streams.definitions.access import Actor
+from streams.definitions.document import Import, OnConflict, Section, by_name, refuse_unknown_keys, register
 from streams.definitions.errors import Invalid
 from streams.definitions.models import Job, Solution, Stream
 from streams.definitions.stream_section import follow_copies
@@ -41,6 +42,17 @@ def load_groups(loading: Import, listed: Any) -> None:
         loading.later.append(partial(_load_subscriptions, loading, path(place, "subscriptions"), group, subscriptions))
 
 
+def set_subscriptions(group: NotificationGroup, listed: Any, *, by: Actor) -> None:
+    """Exactly these, where an import only adds. Call it in a transaction."""
+    loading = Import(group.solution, OnConflict.REPLACE, by)
+    subjects = _load_subscriptions(loading, "subscriptions", group, listed)
+    if loading.faults:
+        raise Invalid(loading.faults)
+    for subscription in Subscription.objects.filter(group=group).select_related("job"):
+        if subscription.job not in subjects:
+            operations.subscribe(group, subscription.job, [], by=by)
+
+
 def with_copied_groups(loading: Import, definition: Json) -> Json:
     if not any(mail_targets(definition)):
         return definition
@@ -68,7 +80,7 @@ def _by_job_name(subscription: Subscription) -> tuple[str, str]:
 
 
 def _load_group(loading: Import, name: str, entry: Json) -> NotificationGroup:
-    _refuse_unknown_keys(entry, KEYS)
+    refuse_unknown_keys(entry, KEYS)
     groups = NotificationGroup.objects.filter(solution=loading.solution)
     name, replaces = loading.claim(NAMESPACE, name, lambda name: groups.filter(name=name).exists())
     group = groups.get(name=name) if replaces else NotificationGroup(solution=loading.solution)
@@ -76,16 +88,16 @@ def _load_group(loading: Import, name: str, entry: Json) -> NotificationGroup:
     return group
 
 
-def _load_subscriptions(loading: Import, place: str, group: NotificationGroup | None, listed: Any) -> None:
-    """Without a group, whose own entry had faults, they are only checked."""
+def _load_subscriptions(loading: Import, place: str, group: NotificationGroup | None, listed: Any) -> set[Job | None]:
+    """Gives what they are to. Without a group, whose own entry had faults, they are only checked."""
     if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
         loading.faults.append(Fault(place, 'This must be a list of objects with "to" and "events".'))
-        return
+        return set()
     heard: dict[Job | None, list[str]] = {}
     waits: dict[Job | None, int] = {}
     for index, entry in enumerate(listed):
         with loading.at(path(place, index)):
-            _refuse_unknown_keys(entry, SUBSCRIPTION_KEYS)
+            refuse_unknown_keys(entry, SUBSCRIPTION_KEYS)
             minutes = entry.get("overdue_minutes", DEFAULT_OVERDUE_MINUTES)
             events, minutes = checks.subscription(entry.get("events"), minutes)
             to = entry.get("to")
@@ -98,6 +110,7 @@ def _load_subscriptions(loading: Import, place: str, group: NotificationGroup | 
                 raise Invalid.at("overdue_minutes", "An earlier subscription to the same thing has another time.")
             if group:
                 operations.subscribe(group, job, heard[job], overdue_minutes=waits.get(job, minutes), by=loading.by)
+    return set(heard)
 
 
 def _subject(loading: Import, to: object) -> Job | None:
@@ -110,11 +123,6 @@ def _subject(loading: Import, to: object) -> Job | None:
     if job is None and to != loading.solution.name:
         raise Invalid.at("to", f'There is no stream or group named "{to}".')
     return job
-
-
-def _refuse_unknown_keys(entry: Json, known: tuple[str, ...]) -> None:
-    if unknown := [Fault(key, "Unknown key.") for key in entry if key not in known]:
-        raise Invalid(unknown)
 
 
 follow_copies.append(with_copied_groups)

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
+from streams.definitions.access import Actor
 from streams.definitions.connections import as_entry, connection_holders, names_in, save_connection
-from streams.definitions.document import Import, OnConflict, Section, by_name, register
-from streams.definitions.errors import Invalid
+from streams.definitions.document import Import, OnConflict, Section, by_name, refuse_unknown_keys, register
 from streams.definitions.models import Connection, Solution, Stream
 from streams.definitions.stream_section import follow_copies
 from streams.engine.contract import Json
-from streams.engine.faults import Fault
 
 KEYS = ("url", "options", "secrets")
 
@@ -41,21 +40,25 @@ def with_copied_connections(loading: Import, definition: Json) -> Json:
 
 
 def _load_connection(loading: Import, name: str, entry: Json) -> None:
-    if unknown := [Fault(key, "Unknown key.") for key in entry if key not in KEYS]:
-        raise Invalid(unknown)
+    refuse_unknown_keys(entry, KEYS)
     connections = Connection.objects.filter(solution=loading.solution)
     existing = connections.filter(name=name).first()
     # A copy of the same connection would only lack its secrets.
     if existing and loading.on_conflict == OnConflict.COPY and as_entry(existing) == {"name": name, **entry}:
         return
     name, replaces = loading.claim("connection", name, lambda name: connections.filter(name=name).exists())
-    connection = existing if existing and replaces else Connection(solution=loading.solution)
+    save_entry(existing if existing and replaces else Connection(solution=loading.solution), name, entry, loading.by)
+
+
+def save_entry(connection: Connection, name: object, entry: Json, by: Actor) -> Connection:
+    refuse_unknown_keys(entry, KEYS)
     secrets = entry.get("secrets", {})
     if isinstance(secrets, dict):
         # Variables are part of the document, so one that it no longer names goes. Stored secrets stay.
         secrets = {**dict.fromkeys(connection.secret_variables), **secrets}
     options = entry.get("options", {})
-    save_connection(connection, name=name, url=entry.get("url"), options=options, secrets=secrets, by=loading.by)
+    save_connection(connection, name=name, url=entry.get("url"), options=options, secrets=secrets, by=by)
+    return connection
 
 
 follow_copies.append(with_copied_connections)

@@ -1,7 +1,7 @@
 """The export document's sections. Each package registers its own, with how to export and import it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -38,7 +38,7 @@ class Import:
     # Namespace and name of entries with faults. What refers to one of them is not a further fault.
     failed: set[tuple[str, str]] = field(default_factory=set)
     # What a section leaves until all others have loaded.
-    later: list[Callable[[], None]] = field(default_factory=list)
+    later: list[Callable[[], object]] = field(default_factory=list)
 
     @contextmanager
     def at(self, place: str, entry: tuple[str, str] | None = None) -> Iterator[None]:
@@ -118,6 +118,11 @@ job_keys: dict[str, JobKey] = {}
 
 def register(section: Section) -> None:
     sections[section.key] = section
+
+
+def refuse_unknown_keys(entry: Json, known: Collection[str]) -> None:
+    if unknown := [Fault(key, "Unknown key.") for key in entry if key not in known]:
+        raise Invalid(unknown)
 
 
 def take_job_keys(entry: Json) -> Json:

@@ -1,0 +1,112 @@
+"""What all requests and replies of the API share: tokens, JSON, pages and errors."""
+
+from dataclasses import asdict
+from typing import Annotated, Any, TypeVar
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from pydantic import BaseModel, ConfigDict, Field
+from rest_framework import exceptions
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from streams.definitions import tokens
+from streams.definitions.errors import Declined, Forbidden, Invalid
+from streams.definitions.limits import check_length, check_size, parse_json
+from streams.definitions.models import Token
+from streams.engine.contract import Json
+from streams.engine.faults import Fault, validated
+
+LARGEST_ID = 2**63 - 1
+PAGE_SIZE = 100
+LARGEST_PAGE = 1000
+
+Id = Annotated[int, Field(ge=0, lt=LARGEST_ID + 1)]
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class Input(BaseModel):
+    """A body or a query. An unknown key is a fault: a mistyped `dry_run` must not import."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class Paging(Input):
+    after: Id | None = Field(None, description="Only what follows the row with this id. `next` sets it.")
+    page_size: int = Field(PAGE_SIZE, ge=1, le=LARGEST_PAGE)
+
+
+class TokenAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, Token]:
+        scheme, _, text = request.headers.get("Authorization", "").partition(" ")
+        # Prometheus says Bearer.
+        if scheme.lower() not in ("token", "bearer"):
+            raise exceptions.NotAuthenticated('Send a token, in the header "Authorization: Token ...".')
+        try:
+            token = tokens.present(text.strip())
+        except Forbidden as error:
+            raise exceptions.AuthenticationFailed(str(error)) from None
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Token"
+
+
+class AlwaysJson(DefaultContentNegotiation):
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+def read_body(request: Request, exact: bool) -> Json:
+    """Whatever its Content-Type says, which curl sets to that of a form unless it is told."""
+    stream: Any = request.stream
+    if stream is None:
+        return {}
+    check_length(int(request.headers["Content-Length"]))
+    body = parse_json(stream.read(), exact=exact)
+    if not isinstance(body, dict):
+        raise Invalid.at("", "The body must be a JSON object.")
+    return body
+
+
+def read_query(request: Request, shape: type[Shape]) -> Shape:
+    if repeated := [name for name, values in request.query_params.lists() if len(values) > 1]:
+        raise Invalid(Fault(name, "Give this parameter once.") for name in repeated)
+    query = request.query_params.dict()
+    check_size(query)
+    known = ", ".join(shape.model_fields)
+    advice = f"The parameters are: {known}." if known else "This takes none."
+    if unknown := [name for name in query if name not in shape.model_fields]:
+        raise Invalid(Fault(name, f"Unknown parameter. {advice}") for name in unknown)
+    return shaped(shape, query)
+
+
+def shaped(shape: type[Shape], data: Any) -> Shape:
+    faults: list[Fault] = []
+    if (model := validated(shape, data, "", faults)) is None:
+        raise Invalid(faults)
+    return model
+
+
+def page_of(rows: QuerySet[Any], paging: Paging, request: Request) -> tuple[list[Any], str | None]:
+    """A page, and the next one's URL. Pages go by id, so rows that come or go meanwhile shift nothing."""
+    newest_first = rows.query.order_by == ("-pk",)
+    if paging.after is not None:
+        rows = rows.filter(**{"pk__lt" if newest_first else "pk__gt": paging.after})
+    found = list(rows.order_by("-pk" if newest_first else "pk")[: paging.page_size + 1])
+    if len(found) <= paging.page_size:
+        return found, None
+    return found[:-1], replace_query_param(request.build_absolute_uri(), "after", found[-2].pk)
+
+
+def explain(error: Exception, context: dict[str, Any]) -> Response | None:
+    from rest_framework.views import exception_handler  # That module loads this one, by its settings.
+
+    if isinstance(error, Invalid):
+        return Response({"detail": str(error), "faults": list(map(asdict, error.faults))}, 400)
+    if isinstance(error, Declined):
+        return Response({"detail": str(error)}, 403 if isinstance(error, Forbidden) else 409)
+    return exception_handler(error, context)

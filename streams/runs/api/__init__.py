@@ -1,0 +1,1 @@
+from streams.runs.api import jobs, records, runs, service  # noqa: F401
