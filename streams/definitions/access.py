@@ -20,6 +20,11 @@ PERMISSIONS = {
     "define_connections": "create and change connections",
 }
 
+# The time limit frees the lock of a machine that has frozen or dropped off the network while holding it.
+LOCK_SOLUTION = f"""
+    select set_config('idle_in_transaction_session_timeout', '2min', true)
+    from {Solution._meta.db_table} where id = %s for no key update"""
+
 
 @dataclass
 class Actor:
@@ -94,7 +99,8 @@ def enter(actor: Actor, role: Role, solution_id: int, *stale: Model) -> None:
     """
     actor.require(role, solution_id)
     if connection.features.has_select_for_update:
-        list(Solution.objects.filter(pk=solution_id).select_for_update(no_key=True).values_list("pk"))
+        with connection.cursor() as cursor:
+            cursor.execute(LOCK_SOLUTION, [solution_id])
     for row in stale:
         try:
             row.refresh_from_db()
