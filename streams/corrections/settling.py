@@ -62,7 +62,8 @@ class Settlement:
             Correction.objects.among(delivered).update(status=State.RESOLVED, reprocessing_number=None)
             self._record(Action.DELIVERED, delivered)
         if self.writes_whole:
-            for entries in bulk.batches(self.unseen.values()):
+            # By id, which is the order on disk.
+            for entries in bulk.batches(sorted(self.unseen.values())):
                 self._no_longer_rejected(entries)
         if self.new:
             records = "1 rejected record" if self.new == 1 else f"{self.new:,} rejected records"

@@ -18,6 +18,9 @@ AT_LEAST = {"warning": ("warning", "error"), "error": ("error",)}
 def events_of(job: Job, *, text: str = "", level: str = "", run: int | None = None, since: int = 0) -> QuerySet[Event]:
     """For a stream, also those of the group runs in which it has a step. `since` is the number of a run."""
     own, shared = Run.objects.filter(job=job.pk, pk__gte=since), Step.objects.filter(stream=job.pk, run__gte=since)
+    if since and job.kind == Job.Kind.STREAM:
+        # Said by id too, which is what the index of a stream's steps holds.
+        shared = shared.filter(pk__gte=Step.objects.filter(run=since).order_by("pk").values("pk")[:1])
     if run is not None:
         own, shared = own.filter(pk=run), shared.filter(run=run)
     events = Event.objects.filter(run__in=own.order_by().values("pk").union(shared.order_by().values("run")))
