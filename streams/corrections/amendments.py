@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from streams.corrections.models import Correction, CorrectionQuerySet, State, unpacked_layout
 from streams.engine.contract import Amendment
+from streams.runs.previews import standing_amendments
 
 COLUMNS = ("pk", "element", "content_json", "layout_json", "file", "line", "fingerprint", "status")
 
@@ -26,3 +27,6 @@ def amendments(entries: CorrectionQuerySet, renames: Mapping[str, str] = {}) -> 
         element, discard = renames.get(element, element), status == State.DISCARDED
         found.append(Amendment(pk, element, record, raw, unpacked_layout(layout), file, line, fingerprint, discard))
     return found
+
+
+standing_amendments.append(standing)
