@@ -122,6 +122,12 @@ class Source(Table):
         return Mode(self.definition.get("mode", Mode.REPLACE))
 
     @property
+    def sort(self) -> str:
+        if self.kind == self.Kind.READ:
+            return f"extracted from {self.definition['source']['kind']}"
+        return self.get_kind_display()
+
+    @property
     def why_not_tick(self) -> str:
         if self.kind != self.Kind.NETWORKED:
             return ""

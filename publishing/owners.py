@@ -2,8 +2,6 @@
 
 from datetime import date
 
-from django.urls import reverse
-
 from publishing.engine.contract import Mode
 from publishing.engine.extraction import TABLE_ID
 from publishing.models import Source
@@ -21,10 +19,6 @@ class SourceOwner(Owner):
     def __init__(self, source: Source) -> None:
         self.subject = self.source = source
         self.key, self.solution, self.definition = source.owner, source.solution, pipeline_of(source)
-
-    @property
-    def url(self) -> str:
-        return reverse("admin:publishing_source_change", args=[self.source.pk])
 
     def steps(self) -> tuple[Stream, list[Step]]:
         source = self.source

@@ -75,7 +75,7 @@ def delete_group(group: PublishingGroup, *, by: Actor) -> None:
         raise Refused(reason)
     before = {"name": group.name, "sources": sorted(group.sources.values_list("name", flat=True))}
     by.record("deleted", group, group.solution_id, before=before)
-    PublishingGroup.objects.filter(pk=group.pk).delete()
+    group.delete()
     homeless = Source.objects.filter(solution=group.solution_id, groups=None).exclude(kind=Source.Kind.NETWORKED)
     default_group(group.solution_id).sources.add(*homeless)
     refuse_disorder(group.solution_id)

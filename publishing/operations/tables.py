@@ -79,11 +79,27 @@ def share(table: Table, reader: Solution, consents: bool, *, by: Actor) -> None:
     enter(by, Role.EDITOR, table.solution_id, table)
     if table.kind == Table.Kind.NETWORKED:
         raise Refused("Only the solution that publishes a table can share it.")
+    if table.consents.filter(reader=reader).exists() == consents and not table.consents.filter(awaited=reader.name):
+        return
     before = readers_of(table)
     table.consents.filter(awaited=reader.name).delete()
     others = [name for name in before if name != reader.name]
     set_readers(table, [*others, reader.name] if consents else others)
     by.record("shared" if consents else "unshared", table, table.solution_id, before, readers_of(table))
+
+
+@transaction.atomic
+def set_shared_with(table: Table, names: list[str], *, by: Actor) -> None:
+    """Consent to exactly these solutions."""
+    enter(by, Role.EDITOR, table.solution_id, table)
+    for name in names:
+        if reader := Solution.objects.filter(name=name).first():
+            share(table, reader, True, by=by)
+        elif name not in readers_of(table):
+            raise Invalid.at("", f'There is no solution named "{name}".')
+    if (before := readers_of(table)) != sorted(set(names), key=alphabetical):
+        set_readers(table, names)
+        by.record("unshared", table, table.solution_id, before, readers_of(table))
 
 
 def take_up_consents(reader: Solution, *, by: Actor) -> None:

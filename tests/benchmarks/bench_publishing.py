@@ -11,26 +11,32 @@ from tests.support import succeeds
 ROWS = 5_000_000
 ACCOUNTS = "select printf('%08d', n) as account, 'Customer ' || n as name from range(20000) numbers(n)"
 MEASURES = {"events": "count(*)", "quantity": "sum(quantity)", "amount": "sum(quantity * unit_price)"}
-TOTALS = "select count(*), sum(events), sum(quantity), sum(amount) from usage_by_customer"
+TOTALS = "select count(*), sum(events), sum(quantity)::bigint, sum(amount) from usage_by_customer"
 
 BY_HAND = """
 import os, sys, duckdb
 os.chdir(sys.argv[1])
 types = {"account": "varchar", "started_at": "timestamp", "quantity": "bigint", "unit_price": "decimal(10,5)"}
 usage = "'usage.parquet'" if sys.argv[2] == "parquet" else f"read_csv('usage.csv', types = {types})"
-database = duckdb.connect("by-hand.duckdb")
-database.execute(f'''
-    begin;
-    create or replace table accounts as from read_csv('accounts.csv', all_varchar = true);
-    create or replace table usage as from {usage};
-    create or replace table customer as select account, min(name) as name from accounts group by account;
-    create or replace table usage_by_customer as
-        select account, count(*) as events, sum(quantity) as quantity, sum(quantity * unit_price) as amount
-        from usage group by account;
-    commit''')
+tables = {
+    "accounts": "from read_csv('accounts.csv', all_varchar = true)",
+    "usage": f"from {usage}",
+    "customer": "select account, min(name) as name from accounts group by account",
+    "usage_by_customer": "select account, count(*) as events, sum(quantity)::bigint as quantity, "
+    "sum(quantity * unit_price) as amount from usage group by account",
+}
+database = duckdb.connect("by-hand.duckdb" if sys.argv[3] == "tables" else ":memory:")
+database.execute("set enable_progress_bar = false; begin")
+for name, rows in tables.items():
+    if sys.argv[3] == "tables":
+        database.execute(f"create or replace table {name} as {rows}")
+    else:
+        file = f"'by-hand-{name}.parquet'"
+        database.execute(f"copy ({rows}) to {file}; create view {name} as from {file}")
+database.execute("commit")
 assert not database.sql("from accounts select account group by account having min(name) <> max(name)").fetchall()
 assert not database.sql("from usage_by_customer anti join customer using (account)").fetchall()
-print(database.sql(sys.argv[3]).fetchall())
+print(database.sql(sys.argv[4]).fetchall())
 database.close()
 """
 
@@ -50,17 +56,20 @@ def bench_a_grain_against_the_same_work_by_hand(installation, report, extension)
         "grains": [{"name": "usage_by_customer", "source": "usage", "levels": ["customer"], "measures": MEASURES}],
     }
     installation.load(streams=[PUBLISH_ALL], publishing=publishing)
-    ours, theirs = [], []
+    ours, theirs = [], {"tables": [], "Parquet files": []}
     for _ in range(3):
-        theirs.append(measure([sys.executable, "-c", BY_HAND, installation.folder, extension, TOTALS]))
+        for store, runs in theirs.items():
+            runs.append(measure([sys.executable, "-c", BY_HAND, installation.folder, extension, store, TOTALS]))
         command = [sys.executable, PROJECT / "manage.py", "run", "Billing", "Publish", "--json"]
         ours.append(measure(command, env=installation.environment))
 
-    assert str(query(installation, TOTALS)) == theirs[0].output.strip()
-    seconds, by_hand = (statistics.median(each.seconds for each in side) for side in (ours, theirs))
+    seconds = statistics.median(each.seconds for each in ours)
     about = f"Publish a grain of {ROWS:,} rows from {extension}"
     report(about, seconds, "s")
-    report(f"{about}, as a multiple of DuckDB SQL by hand", seconds / by_hand, "times", at_most=1.5)
+    for store, runs in theirs.items():
+        assert str(query(installation, TOTALS)) == runs[0].output.strip()
+        by_hand = statistics.median(each.seconds for each in runs)
+        report(f"{about}, against SQL by hand into {store}", seconds / by_hand, "times", at_most=1.5)
     report(f"{about}, peak memory", max(each.peak_mb for each in ours), "MB")
 
 
