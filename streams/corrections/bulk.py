@@ -34,15 +34,12 @@ def many_objects() -> Iterator[None]:
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Row], **shared: Any) -> None:
-    """`rows` hold text, integers and None, and must not be read from the database meanwhile.
-
-    The other fields get the `shared` values, or their defaults.
-    """
+    """`rows` hold text, integers and None. The other fields get the `shared` values, or their defaults."""
     template = model(**shared)
     others = [field for field in model._meta.fields if field.column not in columns and not field.primary_key]
     same = tuple(field.get_db_prep_save(getattr(template, field.attname), connection) for field in others)
     same = tuple(value if value is None or isinstance(value, int) else str(value) for value in same)
-    _add(model._meta.db_table, [*columns, *(field.column for field in others)], ((*row, *same) for row in rows))
+    _add(model._meta.db_table, [*columns, *(field.attname for field in others)], ((*row, *same) for row in rows))
 
 
 def update(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> None:
@@ -65,7 +62,8 @@ def _add(table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
     names = ", ".join(map(connection.ops.quote_name, columns))
     with connection.cursor() as cursor:
         if connection.vendor != "postgresql":
-            cursor.executemany(f"insert into {table} ({names}) values ({', '.join(['%s'] * len(columns))})", rows)
+            places = ", ".join(["%s"] * len(columns))
+            cursor.executemany(f"insert into {table} ({names}) values ({places})", list(rows))
             return
         with connection.wrap_database_errors, cursor.copy(f"copy {table} ({names}) from stdin") as copy:
             for row in rows:

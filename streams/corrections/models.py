@@ -34,7 +34,7 @@ def fields_of(content: Content) -> Record:
 @lru_cache(maxsize=256)
 def unpacked_layout(text: str) -> Json | None:
     """Records that share a layout get the same object, which is then sent to the engine once."""
-    return orjson.loads(text)  # type: ignore[no-any-return]
+    return orjson.loads(text)
 
 
 @lru_cache(maxsize=1024)
@@ -135,11 +135,11 @@ class Correction(models.Model):
 
     @property
     def content(self) -> Content:
-        return orjson.loads(self.content_json)  # type: ignore[no-any-return]
+        return orjson.loads(self.content_json)
 
     @property
     def original(self) -> Content:
-        return orjson.loads(self.original_json or self.content_json)  # type: ignore[no-any-return]
+        return orjson.loads(self.original_json or self.content_json)
 
     @property
     def record(self) -> Record:

@@ -145,7 +145,9 @@ class Settlement:
         self.new += len(reopened)
 
     def _no_longer_rejected(self, entries: list[Whole]) -> None:
-        standings, delivered, closed = [], [], []
+        standings = []
+        delivered: list[int] = []
+        closed: list[int] = []
         for entry in entries:
             standing = self._standing_without_reject(entry)
             if standing != (entry.status, entry.dates, entry.reprocessing_number):

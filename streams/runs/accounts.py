@@ -56,4 +56,4 @@ def days_of(steps: QuerySet[Step]) -> list[Day]:
     rows = steps.values_list("run__business_date").order_by("run__business_date")
     rows = rows.annotate(runs=Count("run", distinct=True), read=total("read", ~again), again=total("read", again))
     rows = rows.annotate(rejected=total("rejected"), written=total("written"))
-    return [Day(day, *map(int, counts)) for day, *counts in rows]
+    return [Day(row[0], *map(int, row[1:])) for row in rows]

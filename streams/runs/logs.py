@@ -56,6 +56,7 @@ def last_piece(events: QuerySet[Event], before: Event | None = None) -> Piece:
 
 def job_piece(job: Job, before: Event | None = None, **filters: Any) -> Piece:
     """Looks at the newest runs first, as gathering all the runs of a long history takes far longer than the piece."""
+    numbers: QuerySet[Any, int]
     if job.kind == Job.Kind.STREAM:
         numbers = Step.objects.filter(stream=job.pk).order_by("-pk").values_list("run", flat=True)
     else:

@@ -55,11 +55,10 @@ class Dialog:
         self.request, self.owner, self.by = request, owner, actor_of(request)
         self.back = way_back(request, tab_url(owner))
         entries, last = chosen(request, owner), request.POST.get("last", "")
-        if not (last.isdecimal() and len(last) < 19):
-            last = next(
-                iter(entries.order_by("pk").values_list("pk", flat=True)[operations.MOST_SELECTED - 1 :][:1]), 0
-            )
-        self.entries = entries.filter(pk__lte=int(last) or LARGEST_ID)
+        if last.isdecimal() and len(last) < 19:
+            entries = entries.filter(pk__lte=int(last))
+        beyond = entries.order_by("pk").values_list("pk", flat=True)[operations.MOST_SELECTED :][:1]
+        self.entries = entries.filter(pk__lt=next(iter(beyond), LARGEST_ID))
         self.count, self.last = self.entries.aggregate(count=Count("pk"), last=Max("pk")).values()
 
     def form(self, form_class: Any, **initial: Any) -> Any:
