@@ -14,7 +14,7 @@ COLUMNS = ("pk", "element", "content_json", "layout_json", "file", "line", "fing
 
 def standing(owner: str, renames: Mapping[str, str] = {}) -> list[Amendment]:
     """The corrections and discards of whole records, which every run and preview applies."""
-    whole = Correction.objects.filter(owner=owner).whole()
+    whole = Correction.objects.whole_of(owner)
     return amendments(whole.filter(Q(edited=True) | Q(status=State.DISCARDED)), renames)
 
 

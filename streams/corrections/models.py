@@ -78,6 +78,10 @@ class CorrectionQuerySet(models.QuerySet["Correction"]):
     def whole(self) -> "CorrectionQuerySet":
         return self.exclude(fingerprint="")
 
+    def whole_of(self, owner: str) -> "CorrectionQuerySet":
+        """By id, so that rows are read in their order on disk and not in that of their fingerprints."""
+        return self.filter(pk__in=Correction.objects.filter(owner=owner).whole().values("pk"))
+
     def incremental(self) -> "CorrectionQuerySet":
         return self.filter(fingerprint="")
 

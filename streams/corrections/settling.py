@@ -43,13 +43,13 @@ class Whole(NamedTuple):
 class Settlement:
     def __init__(self, turn: Turn, load: Load) -> None:
         self.turn, self.load, self.day = turn, load, turn.business_date.isoformat()
-        self.entries = Correction.objects.filter(owner=load.owner)
+        self.whole = Correction.objects.whole_of(load.owner)
         self.passed = {amendment.entry: amendment for amendment in load.work.amendments}
         self.met = set(load.outcome.amended)
         self.fed = {pk for pk in self.met if not self.passed[pk].fingerprint}
         # A run that only feeds in corrected records reads whole ones as references, and writes none of them.
         self.writes_whole = not self.fed or load.work.rerun_whole
-        whole = map(Whole._make, self.entries.whole().values_list(*Whole._fields).iterator())
+        whole = map(Whole._make, self.whole.values_list(*Whole._fields).iterator())
         self.unseen = {(entry.element, entry.fingerprint): entry for entry in whole}
         self.new = 0
         self._outputs: dict[str, Outputs] = {}
@@ -183,7 +183,7 @@ class Settlement:
     def _changed_meanwhile(self) -> set[int]:
         """The whole entries that were edited, discarded or reopened while the step ran. Its result is not theirs."""
         changed = set()
-        for pk, status, edited, text in self.entries.whole().values_list("pk", "status", "edited", "content_json"):
+        for pk, status, edited, text in self.whole.values_list("pk", "status", "edited", "content_json"):
             passed, discarded = self.passed.get(pk), status == State.DISCARDED
             if (passed.discard != discarded or packed(_content(passed)) != text) if passed else (edited or discarded):
                 changed.add(pk)
