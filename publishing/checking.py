@@ -90,8 +90,8 @@ def _check_chain(definition: Json, faults: list[Fault]) -> tuple[Json, Flow]:
         place = f"processes[{index - 1}]" if index else "source"
         if element.id.lower() == TABLE_ID:
             found.append(Fault(f"{place}.id", f'"{TABLE_ID}" is the id of the table itself. Choose another.'))
-        elif element.kind in ("lookup", "warehouse"):
-            found.append(Fault(place, f"A source has no {element.kind}. Read other tables with a script."))
+        elif element.kind == "lookup":
+            found.append(Fault(place, "A source has one input, and so no lookup. Join other tables with a script."))
         else:
             found.extend(Fault(place, gap) for gap in element.gaps(pipeline.inputs[element.id]))
     faults.extend(found)

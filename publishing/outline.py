@@ -119,6 +119,11 @@ class Outline:
             return f"Circular reference: {chain}. Each needs the next, so none can be published first."
         return ""
 
+    def _rests_on(self, script: int) -> set[int]:
+        """The tables that a script reads, and the levels through which its grains may have been totalled."""
+        axes = (axis for pk in self.needs[script] for axis in self.axes.get(pk, ()) if not axis.key)
+        return self.needs[script] | {level.pk for axis in axes for level in self.down_from(axis)[1:]}
+
     def stale_reads(self, groups: Sequence[PublishingGroup]) -> Iterator[str]:
         """The scripts that would read a table before these groups, in this order, have published it."""
         published = [self.published_by(group) for group in groups]
@@ -127,10 +132,10 @@ class Outline:
             first_in = dict.fromkeys(tables, turn) | first_in
         for turn, tables in enumerate(published):
             for script in sorted(tables & self.sources.keys()):
-                for needed in sorted(self.needs[script]):
+                for needed in sorted(self._rests_on(script)):
                     if first_in.get(needed, turn) > turn:
                         yield (
-                            f'The script "{self.tables[script]}" in the group "{groups[turn]}" reads '
+                            f'The script "{self.tables[script]}" in the group "{groups[turn]}" needs '
                             f'"{self.tables[needed]}", which only the later group "{groups[first_in[needed]]}" '
                             "publishes, so it would read stale data. Move the script to that group or a later one."
                         )

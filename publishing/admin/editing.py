@@ -8,14 +8,14 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.db.models import Model
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from publishing.models import Source, alphabetical
-from streams.definitions.admin.pages import actor_of, list_url, reporting, show, url_of, way_back
+from streams.definitions.admin.editors import FORM, choose_solution, solutions_to_add_to
+from streams.definitions.admin.pages import list_url, reporting, show, url_of, way_back
 from streams.definitions.admin.registry import Page
-from streams.definitions.models import Role, Solution
+from streams.definitions.models import Role
 
-FORM = ("GET", "HEAD", "POST")
 MOST_ROWS = 500
 
 EditView = Callable[[HttpRequest, Any], HttpResponse]
@@ -61,13 +61,13 @@ def edit_page(
     request: HttpRequest,
     subject: Any,
     template: str,
-    save: Callable[[], Model] | None,
+    save: Callable[[], Model],
     form: forms.Form,
     **context: Any,
 ) -> HttpResponse:
     """Shows the form, or saves it. `subject` is unsaved when it is being added."""
     rows = context.get("rows")
-    if save and form.is_valid() & (rows is None or rows.is_valid()):
+    if form.is_valid() & (rows is None or rows.is_valid()):
         with reporting(form):
             saved = save()
             messages.success(request, f'Saved "{saved}".')
@@ -82,14 +82,10 @@ def adding(name: str, label: str, view: EditView, model: type[Model], **values: 
     """The page that adds an object to the solution in `?solution=`, which it asks for if there is a choice."""
 
     def add_view(request: HttpRequest) -> HttpResponse:
-        editable = list(actor_of(request).scope(Solution.objects.all(), "pk", Role.EDITOR))
-        if asked := request.GET.get("solution"):
-            editable = [solution for solution in editable if str(solution.pk) == asked]
-            if not editable:
-                raise Http404
-        if len(editable) == 1:
-            return view(request, model(solution=editable[0], **values))
-        return show(request, "publishing/choose_solution.html", model, title=label, solutions=editable)
+        solutions = solutions_to_add_to(request)
+        if len(solutions) != 1:
+            return choose_solution(request, model, label, solutions)
+        return view(request, model(solution=solutions[0], **values))
 
     return Page(name, add_view, label=label, on_list=True, icon="plus", role=Role.EDITOR, methods=FORM)
 

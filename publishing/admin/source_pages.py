@@ -23,6 +23,7 @@ from streams.definitions.admin.widgets import NOTHING, badge, link
 from streams.definitions.document import as_text
 from streams.definitions.errors import Refused
 from streams.definitions.models import Role
+from streams.takeback.admin import add_ledger_tab
 
 ENABLED, IGNORED = Source.Status.ENABLED, Source.Status.IGNORED
 
@@ -147,4 +148,5 @@ add(
         order=90,
     ),
 )
+add_ledger_tab(Source, SourceOwner)
 add_tab(Source, SourceOwner, when=lambda source: source.kind == Source.Kind.READ)

@@ -12,7 +12,7 @@ from publishing.admin.tables import load_contents, page_of
 from publishing.engine.layout import Layout
 from publishing.models import LONGEST_TABLE_NAME, Grain, Hierarchy, PublishingGroup, Source, Warehouse, alphabetical
 from publishing.operations.warehouse import set_warehouse
-from publishing.tasks import groups_of, tasks_of
+from publishing.tasks import PUBLISH, groups_of, tasks_of
 from streams.definitions.access import Actor
 from streams.definitions.admin.base import ScopedAdmin
 from streams.definitions.admin.controls import ControlForm
@@ -46,7 +46,7 @@ class WarehouseAdmin(ScopedAdmin):
             "tasks": tasks_of(solution.pk),
             "may_edit": actor_of(request).may(Role.EDITOR, solution.pk),
             "add_source": list_url(Source, "add", solution=solution.pk),
-            "add_task": list_url(Stream, "add_publish_task", solution=solution.pk),
+            "add_task": list_url(Stream, "add", solution=solution.pk, type=PUBLISH),
             "file": str(layout.link),
             "file_for_shell": shlex.quote(str(layout.link)),
             "files": str(layout.root),
@@ -78,9 +78,9 @@ def _to_warehouse(request: HttpRequest, solution: Solution) -> HttpResponse:
     return HttpResponseRedirect(url_of(solution.warehouse))
 
 
-def _adds(label: str, model: Any, page: str, order: int) -> Link:
+def _adds(label: str, model: Any, page: str, order: int, **query: str) -> Link:
     def url(warehouse: Warehouse) -> str:
-        return list_url(model, page, solution=warehouse.solution_id)
+        return list_url(model, page, solution=warehouse.solution_id, **query)
 
     return Link(label, url, role=Role.EDITOR, icon="plus", order=order)
 
@@ -90,7 +90,7 @@ add(
     Warehouse,
     _adds("Add source", Source, "add", 10),
     _adds("Add script", Source, "add_script", 11),
-    _adds("Add publish task", Stream, "add_publish_task", 12),
+    _adds("Add publish task", Stream, "add", 12, type=PUBLISH),
     _adds("Add networked source", Source, "add_networked", 60),
     _adds("Add publishing group", PublishingGroup, "add", 61),
     _adds("Add hierarchy", Hierarchy, "add", 62),

@@ -20,7 +20,7 @@ def as_pipeline(definition: Json) -> Json:
     listed = definition.get("processes", [])
     source = {"id": SOURCE_ID, **definition["source"]}
     processes = [{"id": name, **process} for name, process in zip(default_ids(listed), listed, strict=True)]
-    table = {
+    table: Json = {
         "id": TABLE_ID,
         "kind": TABLE_ID,
         **{key: definition[key] for key in ("mode", "repeat") if key in definition},

@@ -11,7 +11,7 @@ from streams.engine.duck import literal, quote
 from streams.engine.execution.columns import find
 
 # A view opens every file of its table, so those of many small loads are joined.
-MOST_SMALL_PARTS = 32
+MOST_SMALL_PARTS = 16
 SMALL_ROWS = 200_000
 
 

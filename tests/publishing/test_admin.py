@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from publishing.models import Grain, Hierarchy, Level, PublishingGroup, Source
@@ -5,7 +7,9 @@ from publishing.operations.grains import grain_entry
 from publishing.operations.hierarchies import hierarchy_entry
 from publishing.operations.sources import source_entry
 from streams.definitions.access import COMMAND_LINE
+from streams.definitions.admin.option_fields import ShapedField
 from streams.definitions.admin.pages import list_url, url_of
+from streams.definitions.admin.shapes import to_form
 from streams.definitions.document import snapshot
 from streams.definitions.models import Role, Stream
 from streams.definitions.solutions import create_solution
@@ -14,7 +18,8 @@ from tests.publishing.support import appended, by_account, define, file_source, 
 from tests.publishing.test_document import EVERY_FIELD
 from tests.support import load, succeeds, write
 
-SOURCE = {"name": "usage", "reads": "file", "file-path": "in/*.csv", "mode": "replace", "status": "enabled"}
+FILE = {"kind": "file", "path": "in/*.csv"}
+SOURCE = {"name": "usage", "source": json.dumps(FILE), "mode": "replace", "status": "enabled"}
 
 
 @pytest.fixture
@@ -27,33 +32,29 @@ def rows(*listed):
     return {"row-TOTAL_FORMS": len(listed), "row-INITIAL_FORMS": 0, **fields}
 
 
-def test_a_source_is_added_with_its_processes_and_faults_stand_at_their_options(editor):
-    typed = SOURCE | {
-        "file-columns": "amount = decimal(10,2)\r\nday=date",
-        "process": ["filter-a", "validate-b"],
-        "filter-a-where": "account <>",
-        "validate-b-rules": "amount >= 0 -- No refunds",
-    }
-    page = editor.post(list_url(Source, "add"), typed)
-    assert list(page.context["chain"].processes["filter-a"].errors) == ["where"]
-    moved = editor.post(list_url(Source, "add"), typed | {"rearrange": "up validate-b"})
-    assert list(moved.context["chain"].processes) == ["validate-b", "filter-a"]
-    assert not Source.objects.exists()
+def test_a_source_is_added_with_its_processes_and_faults_stand_at_their_field(editor):
+    def post(*conditions):
+        processes = [{"kind": "filter", "where": each} for each in conditions]
+        return editor.post(list_url(Source, "add"), SOURCE | {"processes": json.dumps(processes)})
 
-    editor.post(list_url(Source, "add"), typed | {"filter-a-where": "account <> 'Total'"})
+    assert list(post("account <>").context["form"].errors) == ["processes"]
+    post("a > 0", "b > 0")
     assert source_entry(source("usage")) == {
         "name": "usage",
-        "source": {"kind": "file", "columns": {"amount": "decimal(10,2)", "day": "date"}, "path": "in/*.csv"},
-        "processes": [
-            {"kind": "filter", "where": "account <> 'Total'"},
-            {"kind": "validate", "rules": [{"check": "amount >= 0", "message": "No refunds"}]},
-        ],
+        "source": FILE,
+        "processes": [{"kind": "filter", "where": "a > 0"}, {"kind": "filter", "where": "b > 0"}],
     }
 
 
 def as_shown(*forms):
-    fields = (field for form in forms for field in form)
-    return {field.html_name: field.value() for field in fields if field.value() not in (None, False)}
+    """What a browser would send."""
+    fields = [field for form in forms for field in form if field.value() not in (None, False)]
+    return {
+        field.html_name: json.dumps(to_form(field.value(), field.field.shape))
+        if isinstance(field.field, ShapedField)
+        else field.value()
+        for field in fields
+    }
 
 
 def test_saving_a_form_untouched_changes_nothing(solution, editor):
@@ -62,11 +63,9 @@ def test_saving_a_form_untouched_changes_nothing(solution, editor):
     define({"name": "paged", "source": paged, "processes": [{"kind": "map", "set": {"a=b": "1 +\n2"}}]}, tasks=[])
     before = snapshot(solution)
     edits = [url_of(each, "edit") for model in (Source, Hierarchy, Grain) for each in model.objects.all()]
-    for url in [*edits, url_of(Stream.objects.get(), "edit_publish_task")]:
+    for url in [*edits, url_of(Stream.objects.get(), "edit")]:
         context = editor.get(url).context_data
-        typed = as_shown(context["form"], *context.get("rows", ()), context.get("options", ()))
-        if chain := context.get("chain"):
-            typed |= as_shown(*chain.sources.values(), *chain.processes.values()) | {"process": list(chain.processes)}
+        typed = as_shown(context["form"], *context.get("rows", ()))
         if "rows" in context:
             typed |= as_shown(context["rows"].management_form)
         response = editor.post(url, typed)
@@ -83,8 +82,8 @@ def test_a_hierarchy_a_grain_and_a_task_are_added_by_their_forms(editor):
     typed = {"name": "g", "source": "usage", f"level_{pk}": "on", f"key_{pk}": "account"}
     editor.post(list_url(Grain, "add"), typed | rows({"name": "n", "expression": "count(*)"}))
     assert grain_entry(Grain.objects.get())["keys"] == {"customer": ["account"]}
-    typed = {"name": "T", "which": "some", "publish": ["A", "Default"], "option-max_rejects": "5%"}
-    page = editor.post(list_url(Stream, "add_publish_task"), typed, follow=True)
+    typed = {"name": "T", "which": "some", "publish": ["A", "Default"], "options": json.dumps({"max_rejects": "5%"})}
+    page = editor.post(list_url(Stream, "add", type="publish"), typed, follow=True)
     assert Stream.objects.get().definition == {"publish": ["Default", "A"], "max_rejects": "5%"}
     assert "1. Default usage, country, customer, g 2. A" in text_of(page).replace(" ,", ",")
 

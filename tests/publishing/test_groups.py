@@ -92,7 +92,7 @@ def test_the_sources_of_a_deleted_group_return_to_default(solution):
 def test_a_task_whose_script_would_read_stale_data_is_refused_naming_both_groups(solution):
     define(file_source("usage", groups=["B"]), script("total", "from usage", "A"), groups=["A", "B"], tasks=[])
     for named in ("all", ["B", "A"]):
-        with pytest.raises(Refused, match=r'"total" in the group "A" reads "usage".*later group "B"'):
+        with pytest.raises(Refused, match=r'"total" in the group "A" needs "usage".*later group "B"'):
             add_stream(solution, "T", {"publish": named})
     add_stream(solution, "Alone", {"publish": ["A"]})
 

@@ -8,7 +8,7 @@ from publishing.operations.grains import delete_grain
 from publishing.operations.hierarchies import delete_hierarchy, hierarchy_entry, save_hierarchy
 from publishing.operations.sources import delete_source
 from streams.definitions.access import COMMAND_LINE
-from streams.definitions.errors import Refused
+from streams.definitions.errors import Invalid, Refused
 from tests.publishing.support import (
     USAGE,
     appended,
@@ -175,3 +175,9 @@ def test_grains_follow_renames_but_a_table_that_a_script_reads_keeps_its_name(so
         edit("usage", name="calls")
     with pytest.raises(Refused, match='already has the level "client"'):
         edit("total", name="Client")
+
+
+def test_a_script_cannot_read_a_grain_that_a_later_groups_level_would_regroup(solution):
+    sources = [file_source("accounts", groups=["Later"]), appended(), script("report", "from by_country")]
+    with pytest.raises(Invalid, match='"report" in the group "Default" needs "customer", which only the later group'):
+        define(*sources, groups=["Later"], hierarchies=[CUSTOMERS], grains=[grain("country")])
