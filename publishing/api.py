@@ -11,6 +11,7 @@ from rest_framework.exceptions import NotFound
 from publishing.models import Content, Grain, Hierarchy, PublishingGroup, Source, Table, Warehouse
 from publishing.operations import grains, groups, hierarchies, sources, tables, warehouse
 from publishing.options import Names
+from publishing.owners import SourceOwner
 from streams.corrections.api import corrections
 from streams.definitions.access import Actor
 from streams.definitions.api.editing import editable
@@ -21,6 +22,7 @@ from streams.definitions.api.solutions import solutions
 from streams.definitions.document import refuse_unknown_keys
 from streams.definitions.models import Role, Solution
 from streams.engine.contract import Json
+from streams.takeback.api import add_cursor_routes
 
 
 class PublishingGroupSerializer(Shown):
@@ -218,3 +220,6 @@ def read_warehouse(call: Call, solution: Solution) -> Any:
 def move_warehouse(call: Call, solution: Solution) -> Any:
     """Choose where the warehouse is. The next publish brings every table there."""
     return warehouse.set_warehouse(solution, call.body, by=call.by).settings
+
+
+add_cursor_routes(publishing_sources, SourceOwner)

@@ -25,7 +25,7 @@ class Trace(models.Model):
     seen_until = models.DateTimeField(null=True)
     # Set if it depends on a load that was taken back, and was left as it is.
     doubt = models.TextField(blank=True)
-    doubted_at = models.DateTimeField(null=True)
+    doubted_at = models.DateTimeField(null=True)  # Cleared when an operator accepts that.
 
     class Meta:
         indexes = [

@@ -20,6 +20,7 @@ Wrong = Literal["all"] | Collection[str] | None
 Later = Literal["all"] | Collection[int] | None
 
 LONGEST_REASON = 2_000
+NOT_IN_DOUBT = "No take-back has left this step's result in doubt."
 
 
 def why_not_take_back(step: Step) -> str:
@@ -33,6 +34,17 @@ def why_not_take_back(step: Step) -> str:
     if not step.stream_id:
         return f'The stream "{step}" has been deleted.'
     return "" if any(step.counts.values()) else _nothing(step)
+
+
+def only_step(run: Run) -> Step:
+    """For callers who name no step."""
+    steps = run.current_steps()
+    loads = steps if len(steps) == 1 else list(run.steps.filter(trace__isnull=False))
+    if len(loads) != 1:
+        raise Invalid.at(
+            "step", f"Name the step: {listed([step.name for step in loads or steps]) or 'the run has none'}."
+        )
+    return loads[0]
 
 
 def trace_of(step: Step) -> Trace:
@@ -84,6 +96,18 @@ def take_back(
         about["left_runs"] = [each.trace.step.run_id for each in plan.left]
         by.record("asked to take back", step.run, solution_id, after=about)
     return run
+
+
+@transaction.atomic
+def accept_doubt(step: Step, *, by: Actor) -> None:
+    """Keep a result that depends on a load that was taken back, and the stream's earlier ones."""
+    solution_id = step.run.solution_id
+    enter(by, Role.OPERATOR, solution_id, step)
+    doubted = Trace.objects.filter(step__run__solution=solution_id, doubted_at__isnull=False)
+    if not doubted.filter(step=step).exists():
+        raise Refused(NOT_IN_DOUBT)
+    count = doubted.filter(step__stream=step.stream_id, step__lte=step.pk).update(doubted_at=None)
+    by.record("kept the doubtful result of", step.run, solution_id, after={"step": step.name, "steps": count})
 
 
 def _nothing(step: Step) -> str:

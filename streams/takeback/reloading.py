@@ -36,14 +36,14 @@ def advance(solution_id: int) -> None:
     enter(SERVICE, Role.OPERATOR, solution_id)
     chain = Reload.objects.filter(solution=solution_id)
     reloads = list(chain.select_related("run", "trace__step__run", "trace__step__stream").defer("corrections"))
-    if not reloads or _pauses(
+    if not reloads or pauses(
         Run.objects.filter(pk=max(each.trace.step.taken_back_in or 0 for each in reloads)).first()
     ):
         return
     for reload in (each for each in reloads if not each.done):
         if reload.run is None and not _begin(reload, reloads):
             return
-        if reload.run and _pauses(reload.run):
+        if reload.run and pauses(reload.run):
             return
         if reload.run and reload.run.status == Status.CANCELLED:
             rest = ", ".join(str(each.trace) for each in reloads if not each.done)
@@ -68,7 +68,7 @@ def _go_on(run: Run) -> None:
         advance(run.solution_id)
 
 
-def _pauses(run: Run | None) -> bool:
+def pauses(run: Run | None) -> bool:
     if run is None:
         return False
     if run.is_live or Stage.objects.filter(step__run=run, state=Stage.State.INTENDED).exists():

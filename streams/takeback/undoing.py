@@ -103,7 +103,7 @@ def _undo(staging: Staging) -> None:
     for trace, order in zip(traces, request["undo"], strict=True):
         with_root = "" if trace == root else f", with run {root.step.run_id}"
         _undo_step(turn, trace, order, f"{told}{with_root}: {request['reason']}")
-    for trace in Trace.objects.filter(step__in=request["left"], doubt="", seen_until=None).select_related("step__run"):
+    for trace in Trace.objects.filter(step__in=request["left"], seen_until=None).select_related("step__run"):
         _doubt(trace, root, request["left"][str(trace.step_id)])
     aside.keep(staging.stage, [item for item in staging.stage.plans.get("items", ()) if "files" in item["plan"]])
     staging.stage.counts = {"removed": sum(tally["filtered"] for tally in turn.step.audit.tallies)}
@@ -163,8 +163,9 @@ def _forget_keys_and_cursors(trace: Trace, wrong: set[str]) -> None:
 
 def _doubt(trace: Trace, root: Trace, why: str) -> None:
     doubt = f"Its result may be wrong, as run {root.step.run_id} was taken back. {why}"
-    Trace.objects.filter(pk=trace.pk).update(doubt=doubt, doubted_at=timezone.now())
-    _tell(trace.step, doubt)
+    if doubt != trace.doubt:
+        Trace.objects.filter(pk=trace.pk).update(doubt=doubt, doubted_at=timezone.now())
+        _tell(trace.step, doubt)
 
 
 def _tell(step: Step, sentence: str, **changes: object) -> None:

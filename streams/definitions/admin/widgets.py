@@ -33,6 +33,7 @@ LOOKS = {
     "stopped": ("neutral", "stop"),
     "cancelled": ("neutral", "ban"),
     "skipped": ("neutral", "skip"),
+    "taken back": ("neutral", "restart"),
 }
 
 

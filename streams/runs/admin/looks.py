@@ -29,6 +29,8 @@ def run_badge(run: Run, url: str = "") -> SafeString:
 
 
 def step_badge(step: Step) -> SafeString:
+    if step.taken_back_in:
+        return badge("taken back", step.outcome)
     return badge(*shown_as(step.status, step.counts.get("rejected")))
 
 

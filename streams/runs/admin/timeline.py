@@ -40,6 +40,8 @@ class Row:
 
     @property
     def tone(self) -> str:
+        if self.step.taken_back_in:
+            return "neutral"
         return look(shown_as(self.step.status, self.step.counts.get("rejected"))[0])[0]
 
     @property
@@ -49,7 +51,7 @@ class Row:
     @property
     def counts(self) -> str:
         counts = self.step.counts
-        named = [name for name in ("read", "rejected", "written") if name in counts]
+        named = [name for name in ("read", "rejected", "written", "removed") if name in counts]
         return ", ".join(f"{counts[name]:,} {name}" for name in named if counts[name] or name != "rejected")
 
     @property

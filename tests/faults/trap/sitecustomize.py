@@ -15,7 +15,8 @@ FOLDER = os.environ["TRAP_FOLDER"]
 WATCHED = {
     "streams.engine.execution.executor": {"Executor.outcome": "outcome"},
     "streams.engine.execution.steps": {"stage": "staging", "commit": "commit", "discard": "discard"},
-    "streams.engine.targets.file": {"FileTarget.commit": "file target"},
+    "streams.engine.targets.file": {"FileTarget.commit": "file target", "FileTarget.take_back": "file removal"},
+    "streams.engine.taking_back": {"commit": "removal"},
     "streams.runs.staging": {"_audit": "audit", "Staging.commit": "intent"},
     "publishing.engine.steps": {"build": "build"},
     "publishing.engine.postgres": {"_move": "server table", "commit": "server commit"},

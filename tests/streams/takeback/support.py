@@ -16,6 +16,12 @@ def reader(solution, name="Reader", source="out/*.csv", target="onward/{run}.csv
     return add_stream(solution, name, pipeline({"path": source, "read": read, "columns": COLUMNS}, target=target))
 
 
+def cursor_stream(solution, crm, target="out/{run}.csv", id_type="integer"):
+    crm.run(f"CREATE TABLE calls (id {id_type}, quantity integer)")
+    source = {"kind": "sql", "connection": "db", "table": "calls", "cursor": "id", "key": ["id"]}
+    return add_stream(solution, "Calls", pipeline(source, target=target))
+
+
 def loads(stream, name, *lines, day=None):
     deliver(stream.solution, *lines, name=name)
     return succeeds(stream, day)
