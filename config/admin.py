@@ -18,7 +18,14 @@ class PermissionsField(forms.ModelMultipleChoiceField):
 
 
 class PeopleAdmin(admin.ModelAdmin):
+    """For superusers alone: whoever can set a password or a group can take anyone's rights."""
+
     filter_horizontal = ()
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.is_active and request.user.is_superuser
+
+    has_add_permission = has_change_permission = has_delete_permission = has_module_permission = has_view_permission
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if not db_field.many_to_many:

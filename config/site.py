@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from zoneinfo import available_timezones
 
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import SimpleTemplateResponse, TemplateResponse
 from django.urls import reverse
 from django.utils import timezone
@@ -44,6 +44,12 @@ class Site(admin.AdminSite):
                 return response.render() if isinstance(response, SimpleTemplateResponse) else response
 
         return super().admin_view(in_viewers_zone, cacheable)
+
+    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        from config.security.logins import ThrottledForm, throttled
+
+        self.login_form = ThrottledForm
+        return throttled(super().login, request, extra_context or {})
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         return {**super().each_context(request), "navigation": lambda: self.navigation(request)}

@@ -1,6 +1,6 @@
 """What the packages below need to know of groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from groups.models import Group, Membership
 from streams.corrections.owners import group_finders
@@ -25,11 +25,14 @@ def _grouped_stream_stays(stream: Stream) -> Iterator[str]:
         yield f'"{stream}" is in the group "{group}". Take it out of the group, or ungroup, before deleting it.'
 
 
-@before_schedule.add
-def _grouped_stream_has_no_schedule(job: Job) -> Iterator[str]:
-    if group := group_of(job):
-        yield f'"{job}" is in the group "{group}", and cannot have a schedule of its own. Schedule the group.'
+def _grouped_streams_have_no_schedule(jobs: Sequence[Job]) -> dict[int, str]:
+    grouped = Membership.objects.filter(stream__in=[job.pk for job in jobs])
+    return {
+        pk: f'"{name}" is in the group "{group}", and cannot have a schedule of its own. Schedule the group.'
+        for pk, name, group in grouped.values_list("stream", "stream__name", "group__name")
+    }
 
 
 streams_by_job_kind[Job.Kind.GROUP] = members
+before_schedule.append(_grouped_streams_have_no_schedule)
 group_finders.append(group_of)

@@ -24,11 +24,13 @@ def load_groups(loading: Import, listed: Any) -> None:
     entries = list(loading.entries("groups", listed, "job"))
     if loading.on_conflict == OnConflict.REPLACE:
         _free_streams_that_move(loading, {name: entry for _, name, entry in entries})
+    taken = []
     for place, name, entry in entries:
         added, group = take_job_keys(entry), None
         with loading.at(place, ("job", name)):
             group = _load_group(loading, name, entry)
-        loading.load_job_keys(place, group, added)
+        taken.append((place, group, added))
+    loading.load_job_keys(taken)
 
 
 def _free_streams_that_move(loading: Import, entries: dict[str, Json]) -> None:

@@ -75,7 +75,13 @@ class Actor:
     def record(
         self, action: str, subject: Model, solution_id: int | None, before: Any = None, after: Any = None
     ) -> None:
-        Activity.objects.create(
+        self.activity(action, subject, solution_id, before, after).save()
+
+    def activity(
+        self, action: str, subject: Model, solution_id: int | None, before: Any = None, after: Any = None
+    ) -> Activity:
+        """Unsaved, for an operation that records many at once."""
+        return Activity(
             solution_id=solution_id,
             actor=self.name,
             via=self.via,

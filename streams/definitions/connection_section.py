@@ -6,7 +6,7 @@ from typing import Any
 
 from streams.definitions.access import Actor
 from streams.definitions.connections import as_entry, connection_holders, names_in, save_connection
-from streams.definitions.document import Import, OnConflict, Section, by_name, refuse_unknown_keys, register
+from streams.definitions.document import Change, Import, OnConflict, Section, by_name, refuse_unknown_keys, register
 from streams.definitions.models import Connection, Solution, Stream
 from streams.definitions.stream_section import follow_copies
 from streams.engine.contract import Json
@@ -47,7 +47,10 @@ def _load_connection(loading: Import, name: str, entry: Json) -> None:
     if existing and loading.on_conflict == OnConflict.COPY and as_entry(existing) == {"name": name, **entry}:
         return
     name, replaces = loading.claim("connection", name, lambda name: connections.filter(name=name).exists())
-    save_entry(existing if existing and replaces else Connection(solution=loading.solution), name, entry, loading.by)
+    connection = existing if existing and replaces else Connection(solution=loading.solution)
+    sealed = dict(connection.sealed_secrets)
+    if save_entry(connection, name, entry, loading.by).sealed_secrets != sealed and replaces:
+        loading.unseen.append(Change("change", "secrets of the connection", name))
 
 
 def save_entry(connection: Connection, name: object, entry: Json, by: Actor) -> Connection:

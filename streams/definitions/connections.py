@@ -1,5 +1,6 @@
 """Operations on connections, and their secrets on the way to a run."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -44,8 +45,9 @@ def save_connection(
     if faults := check(url, options, [key for key, value in secrets.items() if value is not None]):
         raise Invalid(faults)
     _set_name(connection, clean_name(name))
-    connection.url, connection.options = url, options
     kind = kind_of(url)
+    stated = kind.options.model_validate(options).model_dump(exclude_defaults=True, by_alias=True) if kind else options
+    connection.url, connection.options = url, {key: options[key] for key in options if key in stated}
     _set_secrets(connection, secrets, kind.secret_names if kind else ())
     changed_secrets = sorted({key for key, _ in set(sealed_before.items()) ^ set(connection.sealed_secrets.items())})
     if as_entry(connection) == before and not changed_secrets:
@@ -68,7 +70,7 @@ def delete_connection(connection: Connection, *, by: Actor) -> None:
 def as_entry(connection: Connection) -> Json:
     """As in the export document, which names environment variables but holds no secret."""
     secrets = {name: {"env": variable} for name, variable in sorted(connection.secret_variables.items())}
-    options = dict(sorted(connection.options.items()))
+    options = json.loads(json.dumps(connection.options, sort_keys=True))  # PostgreSQL has an order of its own.
     entry = {"name": connection.name, "url": connection.url, "options": options, "secrets": secrets}
     return {key: value for key, value in entry.items() if value}
 

@@ -1,15 +1,15 @@
 """The export document's sections. Each package registers its own, with how to export and import it."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from django.db import transaction
 
-from streams.definitions.access import Actor
+from streams.definitions.access import Actor, enter
 from streams.definitions.errors import Declined, Invalid, Refused
 from streams.definitions.models import Job, Role, Solution, Stream
 from streams.definitions.names import clean_name, copy_name
@@ -17,12 +17,34 @@ from streams.engine.contract import Json
 from streams.engine.faults import Fault, path, within
 
 FORMAT = "headrace/1"
+MOST_ENTRIES = 5_000
 
 
 class OnConflict(StrEnum):
     FAIL = "fail"
     REPLACE = "replace"
     COPY = "copy"
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Literal["create", "change", "remove", "unpublish"]
+    section: str
+    name: str
+    before: Any = None
+    after: Any = None
+
+    def __str__(self) -> str:
+        return f'{self.action} {self.section}: "{self.name}"'
+
+
+@dataclass(frozen=True)
+class JobValue:
+    """The value of a job key in an entry. Without a job, whose own entry had faults, it is only checked."""
+
+    place: str
+    job: Job | None
+    value: Any
 
 
 @dataclass
@@ -39,22 +61,37 @@ class Import:
     failed: set[tuple[str, str]] = field(default_factory=set)
     # What a section leaves until all others have loaded.
     later: list[Callable[[], object]] = field(default_factory=list)
+    # The kind of each fault that is no mistake in the document: Refused or Forbidden.
+    refusals: list[type[Declined]] = field(default_factory=list)
+    # Changes that comparing two exports does not show.
+    unseen: list[Change] = field(default_factory=list)
+    # What each section's `prepare` gave.
+    prepared: dict[str, Any] = field(default_factory=dict)
 
     @contextmanager
     def at(self, place: str, entry: tuple[str, str] | None = None) -> Iterator[None]:
-        """Note why an operation declined, and go on to find the next fault."""
+        """Undo what an operation did before it declined, note why, and go on to find the next fault."""
+        with self.checking(place, entry), transaction.atomic():
+            yield
+
+    @contextmanager
+    def checking(self, place: str, entry: tuple[str, str] | None = None) -> Iterator[None]:
+        """As `at`, for what writes nothing."""
         try:
-            with transaction.atomic():
-                yield
+            yield
         except Declined as error:
-            self.faults.extend(within(place, error.faults if isinstance(error, Invalid) else [Fault("", str(error))]))
+            if isinstance(error, Invalid):
+                self.faults.extend(within(place, error.faults))
+            else:
+                self.faults.append(Fault(place, str(error)))
+                self.refusals.append(type(error))
             if entry:
                 self.failed.add(entry)
 
     def entries(self, place: str, listed: Any, namespace: str) -> Iterator[tuple[str, str, Json]]:
         """The place, name and other keys of each entry in a list of named things."""
-        if not isinstance(listed, list):
-            self.faults.append(Fault(place, "This must be a list."))
+        if not isinstance(listed, list) or len(listed) > MOST_ENTRIES:
+            self.faults.append(Fault(place, f"This must be a list, of at most {MOST_ENTRIES:,} entries."))
             return
         names = self.names.setdefault(namespace, {})
         for index, entry in enumerate(listed):
@@ -88,11 +125,12 @@ class Import:
     def job_exists(self, name: str) -> bool:
         return Job.objects.filter(solution=self.solution, name=name).exists()
 
-    def load_job_keys(self, place: str, job: Job | None, values: Json) -> None:
-        """Load what `take_job_keys` took. Without a job, whose own entry had faults, the values are only checked."""
-        for key, value in values.items():
-            with self.at(path(place, key)):
-                job_keys[key].load(self, job, value)
+    def load_job_keys(self, taken: Sequence[tuple[str, Job | None, Json]]) -> None:
+        """Load what `take_job_keys` took from a section's entries, given with the place and job of each."""
+        for key, job_key in job_keys.items():
+            job_key.load(
+                self, [JobValue(path(at, key), job, values[key]) for at, job, values in taken if key in values]
+            )
 
 
 @dataclass(frozen=True)
@@ -102,6 +140,8 @@ class Section:
     turn: int  # When it loads. A section loads after those that it refers to.
     export: Callable[[Solution, Stream | None], Any]  # With a stream, only what that stream needs.
     load: Callable[[Import, Any], None]
+    # Slow checks that need no database. They run before the transaction, for which every run has to wait.
+    prepare: Callable[[Any], Any] = lambda content: None
 
 
 @dataclass(frozen=True)
@@ -109,7 +149,7 @@ class JobKey:
     """A key that a higher package adds to the entries of streams and groups."""
 
     export: Callable[[Solution], dict[int, Any]]  # By job id.
-    load: Callable[[Import, Job | None, Any], None]
+    load: Callable[[Import, list[JobValue]], None]
 
 
 sections: dict[str, Section] = {}
@@ -154,7 +194,7 @@ def snapshot(solution: Solution, stream: Stream | None = None) -> Json:
 
 @transaction.atomic
 def export_document(solution: Solution, stream: Stream | None = None, *, by: Actor) -> Json:
-    by.require(Role.VIEWER, solution.pk)
+    enter(by, Role.VIEWER, solution.pk, solution, *filter(None, [stream]))  # So that it shows one moment.
     by.record("exported", stream or solution, solution.pk)
     return snapshot(solution, stream)
 

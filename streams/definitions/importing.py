@@ -1,15 +1,16 @@
 """Importing a document: all of it or none."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from django.db import transaction
 
 from streams.definitions.access import Actor, enter
-from streams.definitions.document import FORMAT, Import, OnConflict, sections, snapshot
-from streams.definitions.errors import Invalid
+from streams.definitions.document import FORMAT, Change, Import, OnConflict, sections, snapshot
+from streams.definitions.errors import Forbidden, Invalid, Refused
 from streams.definitions.limits import check_size
 from streams.definitions.models import Role, Solution
 from streams.definitions.names import clean_name
@@ -18,16 +19,11 @@ from streams.engine.contract import Json
 from streams.engine.faults import Fault, path
 
 
-@dataclass(frozen=True)
-class Change:
-    action: Literal["create", "change", "remove"]
-    section: str
-    name: str
-    before: Any
-    after: Any
-
-    def __str__(self) -> str:
-        return f'{self.action} {self.section}: "{self.name}"'
+class NotImported(Invalid):
+    def __init__(self, loading: Import) -> None:
+        super().__init__(sorted(loading.faults, key=_in_document_order))
+        only_refusals = len(loading.refusals) == len(loading.faults)
+        self.kind = (Forbidden if Forbidden in loading.refusals else Refused) if only_refusals else Invalid
 
 
 @dataclass(frozen=True)
@@ -36,30 +32,50 @@ class Imported:
     changes: list[Change]
 
 
-@transaction.atomic
 def import_document(
     document: Any, *, by: Actor, on_conflict: OnConflict = OnConflict.FAIL, dry_run: bool = False
 ) -> Imported:
     check_size(document)
     name, faults = _read_heading(document)
-    existing = Solution.objects.filter(name=name).first()
-    solution = existing or create_solution(name, by=by)
-    enter(by, Role.EDITOR, solution.pk)
-    before = dict(_entries("", snapshot(solution))) if existing else {}
-    loading = Import(solution, on_conflict, by, faults)
+    _solution_to_change(name, by)
+    prepared = {key: section.prepare(document[key]) for key, section in sections.items() if key in document}
+    with transaction.atomic():
+        existing = _solution_to_change(name, by)
+        solution = existing or create_solution(name, by=by)
+        enter(by, Role.EDITOR, solution.pk)
+        before = dict(_entries("", snapshot(solution))) if existing else {}
+        loading = Import(solution, on_conflict, by, faults, prepared=prepared)
+        _load(loading, document)
+        changes = [] if existing else [Change("create", "solution", name, None, name)]
+        changes += [*_differences(before, dict(_entries("", snapshot(solution)))), *loading.unseen]
+        by.record("imported", solution, solution.pk, after=[str(change) for change in changes])
+        if dry_run:
+            transaction.set_rollback(True)
+    return Imported(solution, changes)
+
+
+def _solution_to_change(name: str, by: Actor) -> Solution | None:
+    """None if it is to be created."""
+    solution = Solution.objects.filter(name=name).first()
+    # One message for both, so that it does not give away which solutions there are.
+    if not (by.may(Role.EDITOR, solution.pk) if solution else by.has("add_solution")):
+        raise Forbidden(f'This needs the editor role in "{name}" or, if that is new, the permission to add solutions.')
+    return solution
+
+
+def _load(loading: Import, document: Json) -> None:
     for section in sorted(sections.values(), key=lambda section: section.turn):
         if section.key in document:
             section.load(loading, document[section.key])
     for finish in loading.later:
         finish()
-    if faults:
-        raise Invalid(faults)
-    changes = [] if existing else [Change("create", "solution", name, None, name)]
-    changes.extend(_differences(before, dict(_entries("", snapshot(solution)))))
-    by.record("imported", solution, solution.pk, after=[str(change) for change in changes])
-    if dry_run:
-        transaction.set_rollback(True)
-    return Imported(solution, changes)
+    if loading.faults:
+        raise NotImported(loading)
+
+
+def _in_document_order(fault: Fault) -> tuple[int, int]:
+    key, index = re.match(r"(\w*)(?:\[([0-9]{1,9})\])?", fault.place).groups()  # type: ignore[union-attr]
+    return sections[key].position if key in sections else 0, int(index or 0)
 
 
 def _read_heading(document: Any) -> tuple[str, list[Fault]]:

@@ -1,14 +1,17 @@
 """The `streams` section of the export document."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
-from streams.definitions.document import Import, Section, job_entries, register, take_job_keys
-from streams.definitions.errors import Refused
+from streams.definitions.document import MOST_ENTRIES, Import, Section, job_entries, job_keys, register, take_job_keys
+from streams.definitions.errors import Invalid, Refused
 from streams.definitions.models import Solution, Stream
-from streams.definitions.stream_types import check_definition
-from streams.definitions.streams import change_stream, create_stream
+from streams.definitions.stream_types import Checked, check_definition, check_pipeline, checks_by_key
+from streams.definitions.streams import add_streams, change_stream, require_right_to
 from streams.engine.contract import Json
+
+KEY = "streams"
 
 # Each returns a stream's entry with the names that copies were given, in place of the document's.
 follow_copies: list[Callable[[Import, Json], Json]] = []
@@ -19,31 +22,61 @@ def export_streams(solution: Solution, only: Stream | None) -> list[Json]:
     return job_entries(solution, {stream: stream.definition for stream in streams})
 
 
-def load_streams(loading: Import, listed: Any) -> None:
-    for place, name, entry in list(loading.entries("streams", listed, "job")):
-        added, stream = take_job_keys(entry), None
-        for follow in follow_copies:
-            entry = follow(loading, entry)
-        with loading.at(place, ("job", name)):
+def check_pipelines(listed: Any) -> dict[str, Checked | Invalid]:
+    """By the text of each definition."""
+    checked: dict[str, Checked | Invalid] = {}
+    for entry in listed if isinstance(listed, list) and len(listed) <= MOST_ENTRIES else ():
+        if isinstance(entry, dict) and entry.keys().isdisjoint(checks_by_key):
+            definition = {key: value for key, value in entry.items() if key != "name" and key not in job_keys}
             try:
-                stream = _load_stream(loading, name, entry)
-            except Refused:
-                # A conflict must not hide what else is wrong with the entry.
-                with loading.at(place):
-                    check_definition(entry, loading.solution)
-                raise
-        loading.load_job_keys(place, stream, added)
+                checked[json.dumps(definition)] = check_pipeline(definition)
+            except Invalid as error:
+                checked[json.dumps(definition)] = error
+    return checked
 
 
-def _load_stream(loading: Import, name: str, definition: Json) -> Stream:
-    name, replaces = loading.claim("job", name, loading.job_exists)
-    if not replaces:
-        return create_stream(loading.solution, name, definition, by=loading.by)
-    stream = Stream.objects.filter(solution=loading.solution, name=name).first()
+def load_streams(loading: Import, listed: Any) -> None:
+    jobs = set(loading.solution.jobs.values_list("name", flat=True))
+    streams = {stream.name: stream for stream in Stream.objects.filter(solution=loading.solution)}
+    new: dict[str, Checked] = {}
+    taken = []
+    for place, name, entry in list(loading.entries(KEY, listed, "job")):
+        taken.append((place, name, take_job_keys(entry)))
+        # Apart, so that a conflict does not hide what else is wrong with the entry.
+        with loading.checking(place, ("job", name)):
+            checked = _checked(loading, entry)
+        with loading.checking(place, ("job", name)):
+            called, replaces = loading.claim("job", name, jobs.__contains__)
+            if ("job", name) in loading.failed:
+                continue
+            if replaces:
+                _replace(called, streams.get(called), checked, loading)
+            else:
+                require_right_to(checked, loading.by)
+                new[called] = checked
+    streams |= {stream.name: stream for stream in add_streams(loading.solution, new, loading.by)}
+    added = [
+        (place, None if ("job", name) in loading.failed else streams[loading.name_of("job", name)], values)
+        for place, name, values in taken
+    ]
+    # After the groups, as a stream may leave its group and get a schedule of its own in one document.
+    loading.later.append(lambda: loading.load_job_keys(added))
+
+
+def _checked(loading: Import, definition: Json) -> Checked:
+    for follow in follow_copies:
+        definition = follow(loading, definition)
+    checked = loading.prepared[KEY].get(json.dumps(definition)) or check_definition(definition, loading.solution)
+    if isinstance(checked, Invalid):
+        raise checked
+    return checked
+
+
+def _replace(name: str, stream: Stream | None, checked: Checked, loading: Import) -> None:
     if stream is None:
         raise Refused(f'"{name}" is a group in the solution, and a stream cannot replace it.')
-    change_stream(stream, definition, by=loading.by)
-    return stream
+    if json.dumps(checked.definition) != json.dumps(stream.definition):
+        change_stream(stream, checked, by=loading.by)
 
 
-register(Section("streams", position=10, turn=30, export=export_streams, load=load_streams))
+register(Section(KEY, position=10, turn=30, export=export_streams, load=load_streams, prepare=check_pipelines))

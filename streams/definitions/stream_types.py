@@ -23,7 +23,7 @@ class Checked:
     gaps: list[str] = field(default_factory=list)
 
 
-def check_pipeline(definition: Json, solution: Solution) -> Checked:
+def check_pipeline(definition: Json) -> Checked:
     from streams.definitions.stream_options import RecordOptions
     from streams.engine.pipeline import KEYS, check
 
@@ -51,5 +51,5 @@ checks_by_key: dict[str, Callable[[Json, Solution], Checked]] = {COMMAND: check_
 
 def check_definition(definition: Json, solution: Solution) -> Checked:
     check_size(definition)
-    check = next((check for key, check in checks_by_key.items() if key in definition), check_pipeline)
-    return check(definition, solution)
+    check = next((check for key, check in checks_by_key.items() if key in definition), None)
+    return check(definition, solution) if check else check_pipeline(definition)

@@ -8,7 +8,7 @@ from django.db import transaction
 from streams.definitions.access import Actor, enter
 from streams.definitions.errors import Refused
 from streams.definitions.hooks import Effects, Rules
-from streams.definitions.models import Job, Role, Solution, Stream, Version
+from streams.definitions.models import Activity, Job, Role, Solution, Stream, Version
 from streams.definitions.names import free_job_name
 from streams.definitions.stream_types import COMMAND, Checked, check_definition
 from streams.engine.contract import Json
@@ -26,18 +26,33 @@ changing: Effects[[Stream, Json, Mapping[str, str]]] = Effects()
 def create_stream(solution: Solution, name: object, definition: Json, *, by: Actor) -> Stream:
     enter(by, Role.EDITOR, solution.pk)
     checked = check_definition(definition, solution)
-    if checked.type == COMMAND:
+    require_right_to(checked, by)
+    return add_streams(solution, {free_job_name(name, solution.pk): checked}, by)[0]
+
+
+def require_right_to(definition: Checked | Stream, by: Actor) -> None:
+    if definition.type == COMMAND:
         by.require_permission("define_commands")
-    stream = Stream(solution=solution, name=free_job_name(name, solution.pk), kind=Job.Kind.STREAM)
-    _save_version(stream, checked, by)
-    by.record("created", stream, solution.pk, after=stream.definition)
-    return stream
+
+
+def add_streams(solution: Solution, checked: Mapping[str, Checked], by: Actor) -> list[Stream]:
+    """For operations that hold the solution's lock, and know that the names are free."""
+    about: Json = {"solution": solution, "kind": Job.Kind.STREAM}
+    jobs = Job.objects.bulk_create(Job(name=name, **about) for name in checked)
+    streams = [Stream(id=job.pk, job_ptr_id=job.pk, name=job.name, **about) for job in jobs]
+    versions = [_next_version(stream, checked[stream.name], by) for stream in streams]
+    for stream in streams:
+        # `bulk_create` takes no model with a parent. `raw` leaves the parent's row alone.
+        stream.save_base(raw=True, force_insert=True)
+    Version.objects.bulk_create(versions)
+    Activity.objects.bulk_create(by.activity("created", each, solution.pk, after=each.definition) for each in streams)
+    return streams
 
 
 @transaction.atomic
 def change_stream(
     stream: Stream,
-    definition: Json,
+    definition: Json | Checked,
     *,
     by: Actor,
     based_on: int | None = None,
@@ -45,12 +60,12 @@ def change_stream(
 ) -> bool:
     """Save a new version, and say whether it differs. `based_on` is the version that the user was looking at."""
     enter(by, Role.EDITOR, stream.solution_id, stream)
-    checked = check_definition(definition, stream.solution)
+    checked = definition if isinstance(definition, Checked) else check_definition(definition, stream.solution)
     # Compared as text, because the order of keys is the order of columns.
     if json.dumps(checked.definition) == json.dumps(stream.definition):
         return False
-    if COMMAND in (stream.type, checked.type):
-        by.require_permission("define_commands")
+    require_right_to(stream, by)
+    require_right_to(checked, by)
     if based_on not in (None, stream.version):
         latest = stream.versions.get(number=stream.version)
         raise Refused(f'{latest.saved_by} saved version {latest.number} of "{stream}" while you were editing it.')
@@ -58,7 +73,8 @@ def change_stream(
     before_change.enforce(stream, checked.definition, renames)
     changing.apply(stream, checked.definition, renames)
     before = stream.definition
-    _save_version(stream, checked, by)
+    _next_version(stream, checked, by).save()
+    stream.save(update_fields=["type", "definition", "gaps", "version"])
     by.record("changed", stream, stream.solution_id, before, stream.definition)
     return True
 
@@ -119,8 +135,7 @@ def _alike(options: Json, others: Mapping[str, Json], by_kind: bool) -> list[str
     ]
 
 
-def _save_version(stream: Stream, checked: Checked, by: Actor) -> None:
+def _next_version(stream: Stream, checked: Checked, by: Actor) -> Version:
     stream.type, stream.definition, stream.gaps = checked.type, checked.definition, checked.gaps
     stream.version += 1
-    stream.save()
-    Version.objects.create(stream=stream, number=stream.version, definition=stream.definition, saved_by=by.name)
+    return Version(stream=stream, number=stream.version, definition=stream.definition, saved_by=by.name)

@@ -106,6 +106,11 @@ def upload(solution: Solution, path: str, chunks: Iterable[bytes], *, by: Actor,
     return Entry(path, False, str(final))
 
 
+def check_upload(size: int) -> None:
+    if size > settings.MOST_UPLOAD_BYTES:
+        raise Invalid.at("", f"An upload has at most {settings.MOST_UPLOAD_BYTES / 1_000_000:,.0f} MB.")
+
+
 def make_folder(solution: Solution, path: str, *, by: Actor) -> Entry:
     by.require(Role.OPERATOR, solution.pk)
     with _explained("make", path):
@@ -194,8 +199,7 @@ def _new_place(root: Path, path: str) -> Path:
 def _write(draft: Path, chunks: Iterable[bytes]) -> int:
     with draft.open("xb") as file:
         for chunk in chunks:
-            if file.tell() + len(chunk) > settings.MOST_UPLOAD_BYTES:
-                raise Invalid.at("", f"An upload has at most {settings.MOST_UPLOAD_BYTES / 1_000_000:,.0f} MB.")
+            check_upload(file.tell() + len(chunk))
             file.write(chunk)
         file.flush()
         os.fsync(file.fileno())

@@ -27,6 +27,7 @@ class ScopedAdmin(admin.ModelAdmin):
     """Shows only the actor's solutions, takes its rights from their roles, and writes only through operations."""
 
     solution_path = "solution"  # From a row to its solution, as in a query.
+    personal = False  # Its rows belong to users, and not to solutions. See Part.
     view_role = Role.VIEWER
     edit_role = Role.EDITOR
     edit_permission = ""
@@ -70,7 +71,7 @@ class ScopedAdmin(admin.ModelAdmin):
         return self.has_view_permission(request)
 
     def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
-        return self._may(request, self.view_role, obj)
+        return self.personal or self._may(request, self.view_role, obj)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.can_add and self._may(request, self.edit_role, None, self.edit_permission)

@@ -112,7 +112,7 @@ def _offers(model: type[Model]) -> list[Control | Link]:
 def _links_to_pages(model: type[Model]) -> Iterator[Link]:
     for page in parts_of(model, Page):
         if page.label:
-            shared = ("role", "permission", "order", "when", "prominent", "tab", "on_list", "icon", "returns")
+            shared = "role permission personal order when prominent tab on_list icon returns".split()  # noqa: SIM905
             url = partial(_list_page, model, page.name) if page.on_list else partial(url_of, page=page.name)
             yield Link(page.label, url, **{name: getattr(page, name) for name in shared})
 

@@ -16,12 +16,13 @@ from streams.definitions.models import Role, Solution
 class Part:
     role: Role = Role.VIEWER
     permission: str = ""  # One of `access.PERMISSIONS`, needed as well as the role.
+    personal: bool = False  # It needs no role, as the model's admin shows people only what is their own.
     order: int = 50
 
     def allowed(self, actor: Actor, solution_id: int | None) -> bool:
         """Without a solution, the role is needed in any."""
         has_role = actor.may_somewhere(self.role) if solution_id is None else actor.may(self.role, solution_id)
-        return has_role and (not self.permission or actor.has(self.permission))
+        return (has_role or self.personal) and (not self.permission or actor.has(self.permission))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,8 @@ def routes(owner: "ScopedAdmin") -> Iterator[URLPattern]:
 
 
 def detail_route(owner: "ScopedAdmin") -> URLPattern:
-    return _route(owner, "<str:object_id>/", "detail", Part(role=owner.view_role), owner.detail_view, READING)
+    part = Part(role=owner.view_role, personal=owner.personal)
+    return _route(owner, "<str:object_id>/", "detail", part, owner.detail_view, READING)
 
 
 def _route(

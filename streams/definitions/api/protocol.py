@@ -1,7 +1,8 @@
 """What all requests and replies of the API share: tokens, JSON, pages and errors."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Annotated, Any, TypeVar
+from typing import IO, Annotated, Any, TypeVar, cast
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -15,6 +16,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from streams.definitions import tokens
 from streams.definitions.errors import Declined, Forbidden, Invalid
+from streams.definitions.importing import NotImported
 from streams.definitions.limits import check_length, check_size, parse_json
 from streams.definitions.models import Token
 from streams.engine.contract import Json
@@ -23,9 +25,13 @@ from streams.engine.faults import Fault, validated
 LARGEST_ID = 2**63 - 1
 PAGE_SIZE = 100
 LARGEST_PAGE = 1000
+CHUNK_BYTES = 1 << 20
 
 Id = Annotated[int, Field(ge=0, lt=LARGEST_ID + 1)]
 Shape = TypeVar("Shape", bound=BaseModel)
+
+# Any other refusal is 409.
+statuses: dict[type[Declined], int] = {Invalid: 400, Forbidden: 403}
 
 
 class Input(BaseModel):
@@ -60,13 +66,27 @@ class AlwaysJson(DefaultContentNegotiation):
         return renderers[0], renderers[0].media_type
 
 
+def length_of(request: Request) -> int:
+    length = request.headers.get("Content-Length", "")
+    if not length and "Transfer-Encoding" in request.headers:
+        # Django would read it as empty. The built-in server joins the chunks, and so never gets here.
+        raise Invalid.at("", "Send the body with a Content-Length.")
+    return int(length or 0)
+
+
+def chunks_of(request: Request) -> Iterator[bytes]:
+    missing, stream = length_of(request), cast(IO[bytes], request.stream)
+    while missing > 0:
+        if not (chunk := stream.read(CHUNK_BYTES)):
+            raise Invalid.at("", f"The body ended {missing:,} bytes before its Content-Length.")
+        missing -= len(chunk)
+        yield chunk
+
+
 def read_body(request: Request, exact: bool) -> Json:
     """Whatever its Content-Type says, which curl sets to that of a form unless it is told."""
-    stream: Any = request.stream
-    if stream is None:
-        return {}
-    check_length(int(request.headers["Content-Length"]))
-    body = parse_json(stream.read(), exact=exact)
+    check_length(length_of(request))
+    body = parse_json(b"".join(chunks_of(request)) or "{}", exact=exact)
     if not isinstance(body, dict):
         raise Invalid.at("", "The body must be a JSON object.")
     return body
@@ -105,8 +125,9 @@ def page_of(rows: QuerySet[Any], paging: Paging, request: Request) -> tuple[list
 def explain(error: Exception, context: dict[str, Any]) -> Response | None:
     from rest_framework.views import exception_handler  # That module loads this one, by its settings.
 
-    if isinstance(error, Invalid):
-        return Response({"detail": str(error), "faults": list(map(asdict, error.faults))}, 400)
     if isinstance(error, Declined):
-        return Response({"detail": str(error)}, 403 if isinstance(error, Forbidden) else 409)
+        kind = error.kind if isinstance(error, NotImported) else type(error)
+        faults = {"faults": list(map(asdict, error.faults))} if isinstance(error, Invalid) else {}
+        status = next((status for each, status in statuses.items() if issubclass(kind, each)), 409)
+        return Response({"detail": str(error), **faults}, status)
     return exception_handler(error, context)

@@ -1,1 +1,1 @@
-from streams.runs.api import jobs, records, runs, service  # noqa: F401
+from streams.runs.api import files, jobs, records, runs, service  # noqa: F401

@@ -1,5 +1,6 @@
 """Publishing and cancelling schedules."""
 
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -10,16 +11,16 @@ from django_q.models import Schedule as Timer
 
 from streams.definitions.access import Actor, enter
 from streams.definitions.errors import Refused
-from streams.definitions.hooks import Rules
-from streams.definitions.models import Job, Role
+from streams.definitions.models import Activity, Job, Role, Stream
 from streams.engine.contract import Json
+from streams.runs.kinds import streams_of
 from streams.runs.models import Run, Schedule
-from streams.runs.operations import finished_streams
 from streams.runs.schedules import calendar
 
 FIRE = "streams.runs.schedules.firing.fire"
 
-before_schedule: Rules[[Job]] = Rules()
+# Each gives, by id, the reason why some of these jobs cannot have a schedule.
+before_schedule: list[Callable[[Sequence[Job]], dict[int, str]]] = []
 
 
 def next_times(rule: Json, published_at: datetime | None = None, how_many: int = 5) -> list[datetime]:
@@ -29,7 +30,8 @@ def next_times(rule: Json, published_at: datetime | None = None, how_many: int =
 
 @transaction.atomic
 def publish_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
-    schedule, rule = _prepare(job, rule, by)
+    rule = _prepare(job, rule, by)
+    schedule = Schedule.objects.filter(job=job.pk).first() or Schedule(job_id=job.pk)
     if schedule.published_at and schedule.rule == rule and not schedule.error:
         return schedule
     if not (upcoming := next_times(rule, how_many=1)):
@@ -48,14 +50,42 @@ def publish_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
 @transaction.atomic
 def draft_schedule(job: Job, rule: Any, *, by: Actor) -> Schedule:
     """Store a rule that waits to be published. A published schedule stays so only if its rule is the same."""
-    schedule, rule = _prepare(job, rule, by)
-    if schedule.rule != rule:
-        before, schedule.rule, schedule.published_at = schedule.rule, rule, None
+    store_drafts({job: _prepare(job, rule, by)}, by)
+    return Schedule.objects.get(job=job.pk)
+
+
+def store_drafts(rules: Mapping[Job, Json], by: Actor) -> list[Job]:
+    """For operations that hold the solution's lock, and have checked the rules. Gives the jobs that were published."""
+    held = {schedule.job_id: schedule for schedule in Schedule.objects.filter(job__in=[job.pk for job in rules])}
+    new, activity, unpublished = [], [], []
+    for job, rule in rules.items():
+        schedule = held.get(job.pk)
+        if schedule and schedule.rule == rule:
+            continue
+        activity.append(by.activity("drafted a schedule for", job, job.solution_id, schedule and schedule.rule, rule))
+        if schedule is None:
+            new.append(Schedule(job_id=job.pk, rule=rule))
+            continue
+        if schedule.published_at:
+            unpublished.append(job)
+        schedule.rule, schedule.published_at = rule, None
         schedule.save()
         arm(schedule, None)
-        schedule.refresh_from_db()
-        by.record("drafted a schedule for", job, job.solution_id, before, rule)
-    return schedule
+    Schedule.objects.bulk_create(new)
+    Activity.objects.bulk_create(activity)
+    return unpublished
+
+
+def why_not_schedule(jobs: Sequence[Job]) -> dict[int, str]:
+    """By id, for those that cannot have a schedule. The jobs have been read under the solution's lock."""
+    reasons = {}
+    for job in jobs:
+        streams = [job] if isinstance(job, Stream) else streams_of(job)
+        if unfinished := " ".join(filter(None, (stream.why_unfinished for stream in streams))):
+            reasons[job.pk] = unfinished
+    for rule in before_schedule:
+        reasons |= rule(jobs)
+    return reasons
 
 
 @transaction.atomic
@@ -87,15 +117,14 @@ def arm(schedule: Schedule, due: datetime | None) -> None:
         Timer.objects.filter(pk=schedule.timer_id).delete()
 
 
-def _prepare(job: Job, rule: Any, by: Actor) -> tuple[Schedule, Json]:
+def _prepare(job: Job, rule: Any, by: Actor) -> Json:
     from streams.runs.schedules.rule import checked_rule
 
     enter(by, Role.OPERATOR, job.solution_id, job)
-    rule = checked_rule(rule)
-    schedule = Schedule.objects.filter(job=job.pk).first() or Schedule(job_id=job.pk)
-    before_schedule.enforce(job)
-    finished_streams(job)
-    return schedule, rule
+    checked = checked_rule(rule)
+    if reasons := why_not_schedule([job]):
+        raise Refused(reasons[job.pk])
+    return checked
 
 
 def _release(job: Job) -> None:

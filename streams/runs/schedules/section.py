@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from streams.definitions.document import Import, JobKey, job_keys
-from streams.definitions.models import Job, Solution
+from streams.definitions.document import Change, Import, JobKey, JobValue, job_keys
+from streams.definitions.errors import Refused
+from streams.definitions.models import Solution
 from streams.runs.models import Schedule
-from streams.runs.schedules.operations import draft_schedule
+from streams.runs.schedules.operations import store_drafts, why_not_schedule
 
 
 def export_schedules(solution: Solution) -> dict[int, Any]:
@@ -15,13 +16,19 @@ def export_schedules(solution: Solution) -> dict[int, Any]:
     return {job: in_order(rule) for job, rule in rules}
 
 
-def load_schedule(loading: Import, job: Job | None, rule: Any) -> None:
+def load_schedules(loading: Import, given: list[JobValue]) -> None:
     from streams.runs.schedules.rule import checked_rule
 
-    if job:
-        draft_schedule(job, rule, by=loading.by)
-    else:
-        checked_rule(rule)
+    reasons = why_not_schedule([each.job for each in given if each.job])
+    rules = {}
+    for each in given:
+        with loading.checking(each.place):
+            rule = checked_rule(each.value)
+            if each.job and each.job.pk in reasons:
+                raise Refused(reasons[each.job.pk])
+            if each.job:
+                rules[each.job] = rule
+    loading.unseen += [Change("unpublish", "schedule", job.name) for job in store_drafts(rules, loading.by)]
 
 
-job_keys["schedule"] = JobKey(export_schedules, load_schedule)
+job_keys["schedule"] = JobKey(export_schedules, load_schedules)
