@@ -75,7 +75,7 @@ def check(definition: Json) -> Pipeline:
     for position, target in enumerate(ends):
         if isinstance(target, Target):
             faults.extend(Fault(places[target.id], why) for other in ends[:position] if (why := target.conflict(other)))
-    pipeline.gaps = list(_gaps(pipeline))
+    pipeline.gaps = [gap for _, gap in gaps_of(pipeline)]
     return pipeline
 
 
@@ -137,19 +137,20 @@ def _trace_flows(pipeline: Pipeline, places: dict[str, str]) -> None:
             pipeline.faults.extend(Fault(places[name], refusal) for refusal in element.refusals(arriving))
 
 
-def _gaps(pipeline: Pipeline) -> Iterator[str]:
+def gaps_of(pipeline: Pipeline) -> Iterator[tuple[str, str]]:
+    """Each with the id of its element, if it has one."""
     if not pipeline.sources:
-        yield "It has no source."
+        yield "", "It has no source."
     if not pipeline.targets:
-        yield "It has no target."
+        yield "", "It has no target."
     feeding = {link.origin for link in pipeline.links}
     for name, element in pipeline.elements.items():
         if isinstance(element, Process | Target) and not pipeline.inputs[name]:
-            yield f'Nothing is linked to the {element.role.lower()} "{name}".'
+            yield name, f'Nothing is linked to the {element.role.lower()} "{name}".'
         else:
-            yield from element.gaps(pipeline.inputs[name])
+            yield from ((name, gap) for gap in element.gaps(pipeline.inputs[name]))
         if isinstance(element, Source | Process) and name not in feeding:
-            yield f'The {element.role.lower()} "{name}" is not linked to anything.'
+            yield name, f'The {element.role.lower()} "{name}" is not linked to anything.'
 
 
 def _without_defaults(element: Element) -> Json:

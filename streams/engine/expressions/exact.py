@@ -16,6 +16,7 @@ from typing import Any
 
 from streams.engine.expressions.binding import Findings, Marks, Unbound, constant_type, is_constant, marked
 from streams.engine.expressions.numbers import MOST_DIGITS, Ratio, Type, written_number, written_type
+from streams.engine.expressions.reading_text import MOMENTS, as_moment, comparable
 from streams.engine.expressions.syntax import (
     DEEPEST,
     TOO_INTRICATE,
@@ -55,6 +56,7 @@ COMPARISONS = {
 INTEGER_NAMES = {"tinyint", "smallint", "int", "integer", "bigint", "hugeint", "int2", "int4", "int8", "long"}
 FLOAT_NAMES = {"double", "float", "real", "float4", "float8"}
 MOST_PLACES = 18
+UNSTATED_PLACES = 12
 # Whole numbers that are divided by 100 or 8 give a decimal. Bytes divided by 1,048,576 are better off as a float.
 MOST_PLACES_OF_WHOLE_NUMBERS = 6
 NARROW_DIGITS = 18
@@ -130,6 +132,7 @@ class Rewriter:
         self.findings = findings
         self.marking = marking
         self.select: Node = {}
+        self.open_roundings = 0
         self.whole_quotients: set[int] = set()
         self.written_sums: dict[int, bool] = {}  # Arithmetic that counts as `Part.written`, and its `written_fraction`.
 
@@ -151,11 +154,15 @@ class Rewriter:
     def _expression(self, node: Node, rounding: Rounding | None) -> Node:
         name, count = function_name(node), len(node.get("arguments", ()))
         if node["class"] == "CAST":
-            return node | {"child": self._part(node["child"], _rounding_of_cast(node), always_mark=True).node}
+            return self._cast(node)
         if node["class"] == "CASE" or node["type"] == "OPERATOR_COALESCE" or name in CHOICES or name == "if":
             return self._choice(node, rounding)
         if node["type"] in COMPARISONS and (_divides(node["left"]) or _divides(node["right"])):
             return self._comparison(node)
+        if node["type"] in COMPARISONS:
+            return node | dict(zip(("left", "right"), self._compared([node["left"], node["right"]]), strict=True))
+        if node["type"] in ("COMPARE_IN", "COMPARE_NOT_IN"):
+            return node | {"children": self._compared(node["children"])}
         if node.get("schema", "main") != "main" and name in {*AVERAGES, *INEXACT, "median"}:
             raise BadSql(f"Write {name}({node['schema']}) in place of {node['schema']}.{name}().")
         if _divides(node):
@@ -212,12 +219,25 @@ class Rewriter:
                 "round(a / b, 6) or cast(... as decimal(18,6)), or accept a float with cast(... as double).",
             )
 
+    def _cast(self, node: Node) -> Node:
+        part = self._part(node["child"], _rounding_of_cast(node), always_mark=True)
+        to_moment = node.get("type_expr", {}).get("type_name", "").upper() in MOMENTS
+        return node | {"child": as_moment(part.node) if to_moment and part.type.name == "VARCHAR" else part.node}
+
+    def _compared(self, values: list[Node]) -> list[Node]:
+        if any(value.get("literal", {}).get("kind") == "STRING" for value in values):
+            return self.rewrite(values)
+        parts = list(map(self._part, values))
+        return comparable([part.node for part in parts], [part.type for part in parts])
+
     def _rounded(self, node: Node) -> Node:
         value, *digits = arguments(node)
         places = written_number(digits[0]) if digits else 0
         known = places is not None and places <= MOST_PLACES
         rounding = Rounding(int(places or 0), function_name(node) not in HALF_AWAY) if known else None
+        self.open_roundings += 1
         result = self._call(node, [self.rewrite(value, rounding), *self.rewrite(digits)])
+        self.open_roundings -= 1
         return cast(result, "BIGINT") if places == 0 and id(value) in self.whole_quotients else result
 
     def _choice(self, node: Node, rounding: Rounding | None) -> Node:
@@ -289,13 +309,16 @@ class Rewriter:
             return ratio.exactly(places)
         if rounding and rounding.places is not None:
             return ratio.for_rounding(rounding.places, with_remainder=rounding.with_remainder)
-        if money:
+        if not money:
+            return self._as_written(node, parts)
+        if self.open_roundings:
             self._refuse(
                 node,
-                "{} may have endless decimal places. State how many to keep with round(), as in round({}, 2), "
-                "which is computed exactly. For a float, use cast(... as double).",
+                "{} would be rounded twice, which can tip a half the wrong way. State how many places it keeps, as in "
+                "round({}, 6). For a float, use cast(... as double).",
             )
-        return self._as_written(node, parts)
+        places = max(UNSTATED_PLACES, *(part.type.scale for part in parts.values()))
+        return call("round", ratio.for_rounding(places, with_remainder=False), constant("INTEGER", str(places)))
 
     def _comparison(self, node: Node) -> Node:
         sides = node["left"], node["right"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -177,5 +178,16 @@ def _parser_message(error: Node, sql: str, skipped: int) -> str:
     message = message[0].upper() + message[1:300].rstrip(".")
     if "position" not in error:
         return f"{message}."
-    before = sql.encode()[: max(0, int(error["position"]) - skipped)].decode(errors="ignore").split("\n")
-    return f"{message} (line {len(before)}, character {len(before[-1]) + 1})."
+    before = sql.encode()[: max(0, int(error["position"]) - skipped)].decode(errors="ignore")
+    lines = before.split("\n")
+    return f"{message} (line {len(lines)}, character {len(lines[-1]) + 1}).{_keyword_hint(sql, len(before))}"
+
+
+def _keyword_hint(sql: str, place: int) -> str:
+    """The parser stops at a column such as `end` or `order`, or just after it."""
+    words = [word for word in re.finditer(r"\w+", sql[: place + 30]) if word.start() <= place][-2:]
+    for word in reversed(words):
+        quoted = f'{sql[: word.start()]}"{word[0]}"{sql[word.end() :]}'
+        if any(not json.loads(ask("json_serialize_sql", start + quoted))["error"] for start in ("", "SELECT ")):
+            return f' If {word[0]} is a column, write it in double quotes: "{word[0]}".'
+    return ""

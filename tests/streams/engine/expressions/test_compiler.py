@@ -59,6 +59,10 @@ def compute(engine):
         ("round(avg(big), 3)", ["6172839450617283.955"]),
         ("round(avg(big) filter (where seconds < 0), 2)", ["0.02"]),
         ("round(sum(seconds * per_minute / 60), 4)", ["0.0547"]),
+        ("seconds * per_minute / 60", ["0.075000000000", "-0.020333333333"]),
+        ("seconds / 60 * 0.07", ["0.525000000000", "-0.071166666667"]),
+        ("avg(big)", ["6172839450617283.955000000000"]),
+        ("sum(big) / count(*)", ["6172839450617283.955000000000"]),
         ("median(big)", ["6172839450617283.955"]),
         ("coalesce(per_minute / 10, round(big / 3, 2))", ["0.001000", "0.002000"]),
         (
@@ -127,9 +131,6 @@ def test_v10_rounded_quotients_equal_those_of_true_fractions(compute, formula, r
 @pytest.mark.parametrize(
     ("sql", "remedy"),
     [
-        ("seconds * per_minute / 60", r"round\(.*/ 60, 2\)"),
-        ("seconds / 60 * 0.07", r"round\("),
-        ("avg(big)", r"round\(avg\(big\), 2\)"),
         ("big.avg()", r"avg\(big\)"),
         ("round(sum(big / seconds), 2)", r"round\("),
         ("round(big / 3, seconds)", r"round\("),
@@ -188,6 +189,31 @@ def test_infinity_is_never_a_result(compute, sql, message):
     with pytest.raises(duckdb.Error) as error:
         compute(sql)
     assert duck.plain_message(error.value) == message
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [("v = 2", [False, True, False]), ("v <> n", [True, False, True]), ("v in (2, 2.4)", [False, True, True])],
+)
+def test_text_is_not_rounded_to_be_compared_with_a_number(compute, sql, expected):
+    assert compute(sql, pa.table({"v": ["1.5", "002", "2.4"], "n": [2, 2, 2]})) == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("try_cast(v as timestamp)::text", [None, "2024-01-31 23:00:00", "2024-01-31 00:00:00"]),
+        ("try(v = date '2024-01-31')", [None, True, True]),
+    ],
+)
+def test_text_used_as_a_date_is_not_guessed_and_keeps_its_offset(compute, sql, expected):
+    assert compute(sql, pa.table({"v": ["03/04/26", "2024-02-01T01:00:00+02:00", "2024-01-31"]})) == expected
+
+
+@pytest.mark.parametrize("sql", ["seconds < end", "year(at) = 2024", "order > 1"])
+def test_a_column_named_like_a_keyword_is_told_to_take_quotes(compute, sql):
+    with pytest.raises(StepFailure, match="write it in double quotes"):
+        compute(sql)
 
 
 def test_the_date_parameter_is_the_business_date_except_in_text(compute):

@@ -64,8 +64,7 @@ def test_v10_a_query_over_its_inputs_is_exact(run, query, expected):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("select avg(amount) from usage", r"round\(avg\(amount\), 2\)"),
-        ("from (select amount as x from usage) select x / 3", r"round\("),
+        ("from (select amount as x, n from usage) select round(sum(x / n), 2)", "rounded twice"),
         ("select amount from usage union all select round(amount / 3, 1) from usage", "would be rounded"),
         ("select n / 0 from usage", "Division by zero"),
         ("select exp(n * 1000) as growth from usage", 'infinity or NaN in "growth"'),
