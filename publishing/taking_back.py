@@ -77,7 +77,7 @@ def _output(staging: Staging, outline: Outline, source: Source, mode: str) -> Ou
 
 
 def why_not_remove(output: Output) -> str:
-    stored = Content.objects.filter(table=output.tables[0][1]).values_list("stored", flat=True).first()
+    stored = Content.objects.filter(table=int(output.tables[0][1])).values_list("stored", flat=True).first()
     if stored and stored["mode"] == Mode.APPEND:
         return ""
     return f'"{output.target}" has been deleted, or is no longer loaded by append, so its rows cannot be told apart.'

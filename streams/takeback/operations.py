@@ -80,7 +80,7 @@ def take_back(
     solution_id = step.run.solution_id
     by.require(Role.OPERATOR, solution_id)
     _check_reason(reason)
-    plan = _plan(step, wrong, later)
+    plan = _plan(step, wrong, later, reload)
     _check_later(plan, later)
     # Before the lock, as it may wait for servers. The run's steps look again whether the plan still holds.
     _check_findings(preview_of(plan, counting=not accept_irreversible), accept_irreversible)
@@ -89,7 +89,7 @@ def take_back(
         if refusal := why_not_take_back(step) or _why_busy(solution_id):
             raise Refused(refusal)
         assert step.stream
-        steps = undoing.steps_for(plan, reason.strip(), accepted=accept_irreversible, reload=reload)
+        steps = undoing.steps_for(plan, reason.strip(), accepted=accept_irreversible)
         run = operations.launch(step.stream, steps, step.run.business_date, by.name, purpose=PURPOSE)
         about = {"step": step.name, "reason": reason, "run": run.pk, "wrong": sorted(plan.root.wrong)}
         about["with_runs"] = [each.trace.step.run_id for each in plan.taken[1:]]
@@ -114,7 +114,7 @@ def _nothing(step: Step) -> str:
     return f'"{step}" loaded no records, so there is nothing to take back.'
 
 
-def _plan(step: Step, wrong: Wrong, later: Later) -> Plan:
+def _plan(step: Step, wrong: Wrong, later: Later, at_once: bool = True) -> Plan:
     trace = trace_of(step)
     deliveries = trace.deliveries
     if wrong is None and len(deliveries) > 1:
@@ -125,7 +125,7 @@ def _plan(step: Step, wrong: Wrong, later: Later) -> Plan:
     if unknown := sorted(set(wrong) - set(deliveries)):
         known = f"It read {listed(deliveries)}." if deliveries else "Its sources read everything in each run."
         raise Invalid.at("wrong", f"{listed(unknown)} is not among what the step read for the first time. {known}")
-    return Plan(trace, wrong, None if later is None or later == "all" else set(later))
+    return Plan(trace, wrong, None if later is None or later == "all" else set(later), at_once)
 
 
 def _check_reason(reason: str) -> None:

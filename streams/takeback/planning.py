@@ -49,9 +49,15 @@ class Affected:
 
 
 class Plan:
-    """`chosen` has the ids of the later steps to take back as well. None means all that can be."""
+    """`chosen` has the ids of the later steps to take back as well. None means all that can be.
 
-    def __init__(self, trace: Trace, wrong: Collection[str], chosen: Collection[int] | None) -> None:
+    Without `at_once`, what is to be loaded again waits for its stream's next run.
+    """
+
+    def __init__(
+        self, trace: Trace, wrong: Collection[str], chosen: Collection[int] | None, at_once: bool = True
+    ) -> None:
+        self.at_once = at_once
         self.root = Affected(trace, wrong=set(wrong), reloads=bool(set(trace.deliveries) - set(wrong)))
         self.later: list[Affected] = []
         self._chosen = chosen
@@ -71,9 +77,12 @@ class Plan:
     def left(self) -> list[Affected]:
         return [each for each in self.later if not each.taken]
 
-    def overwrites_again(self, affected: Affected, output: Output) -> bool:
-        """Whether a reload takes the place of this output, or a later step has."""
-        return affected.reloads or all(self._last_writers[spot] != affected.step_id for spot in output.spots)
+    def stays(self, affected: Affected, output: Output) -> bool:
+        """Whether it is neither removed, nor overwritten by a reload or a later step."""
+        if output.effect != Effect.OVERWRITTEN:
+            return output.effect != Effect.ADDED
+        is_current = any(self._last_writers[spot] == affected.step_id for spot in output.spots)
+        return is_current and not (affected.reloads and self.at_once)
 
     def _walk(self) -> None:
         self._add(self.root)

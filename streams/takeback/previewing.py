@@ -71,7 +71,7 @@ def _findings(plan: Plan, affected: Affected, engine: Trial, counting: bool) -> 
             _added(trace, output, engine, counting, findings)
         elif why := WHY_IT_STAYS.get(Effect(output.effect)):
             findings.doubles |= output.effect in (Effect.UNMARKED, Effect.POSTED)
-            if output.effect != Effect.OVERWRITTEN or not plan.overwrites_again(affected, output):
+            if plan.stays(affected, output):
                 findings.stays.append(why.format(what=named(output)))
     for read, lines in affected.good_files():
         seen = [SeenFile(**line) for line in lines]

@@ -28,7 +28,7 @@ from streams.takeback.previewing import ENGINE, listed, named
 UNTIL_FURTHER_NOTICE = datetime(9000, 1, 1, tzinfo=UTC)
 
 
-def steps_for(plan: Plan, reason: str, *, accepted: bool, reload: bool) -> list[Step]:
+def steps_for(plan: Plan, reason: str, *, accepted: bool) -> list[Step]:
     request = {
         "step": plan.root.step_id,
         "reason": reason,
@@ -46,18 +46,20 @@ def steps_for(plan: Plan, reason: str, *, accepted: bool, reload: bool) -> list[
         name, own = f"Take back: {stream}", kinds.own_outputs.get(stream.type)
         step = own.removal(stream, name, [each.trace for each in affected]) if own else None
         step = step or Step(stream=stream, name=name, options={"kind": TAKE_BACK})
-        step.options[TAKE_BACK] = {**request, "undo": [_order(each, reload) for each in reversed(affected)]}
+        step.options[TAKE_BACK] = {**request, "undo": [_order(plan, each) for each in reversed(affected)]}
         steps.append(step)
     return steps
 
 
-def _order(affected: Affected, reload: bool) -> Json:
+def _order(plan: Plan, affected: Affected) -> Json:
+    staying = [each for each in affected.trace.outputs if plan.stays(affected, each) and each.effect != Effect.MAILED]
     return {
         "step": affected.step_id,
         "wrong": sorted(affected.wrong),
         "lost": sorted(affected.lost),
         "writers": sorted({touch.writer.step_id for touch in affected.touches}),
-        "reload": reload and affected.reloads,
+        "reload": plan.at_once and affected.reloads,
+        "stays": [f"Not undone ({each.effect}): {named(each)}." for each in staying],
         "waits_for": affected.waits_for,
     }
 
@@ -142,9 +144,8 @@ def _undo_step(turn: Turn, trace: Trace, order: Json, told: str) -> None:
         turn.log(f"{listed(names)} will be read by the next run for {trace.step.run.business_date}.")
     entries.remove(going)
     kinds.undoing.apply(trace, told)
-    for output in trace.outputs:
-        if output.effect not in (Effect.ADDED, Effect.MAILED):
-            turn.log(f"Not undone ({output.effect}): {named(output)}.", level="warning")
+    for sentence in order["stays"]:
+        turn.log(sentence, level="warning")
     Trace.objects.filter(pk=trace.pk).update(seen_until=UNTIL_FURTHER_NOTICE, doubt="", doubted_at=None)
     _tell(trace.step, told, taken_back_in=run.pk)
     turn.log(f"{trace} is taken back.")

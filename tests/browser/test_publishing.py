@@ -46,13 +46,13 @@ def test_a_publishing_groups_sources_are_ticked(page, solution):
 def test_a_source_and_a_hierarchy_are_built_without_json(page, solution):
     go_to(page, "Sources")
     press(page, "Add source")
-    page.get_by_label("Name", exact=True).fill("accounts")
+    page.get_by_role("textbox", name="Name").fill("accounts")
     page.get_by_role("textbox", name="Path").fill("accounts.csv")
     press(page, "Add to Processes")
     page.get_by_label("Kind").last.select_option("filter")
     page.get_by_role("textbox", name="Where").fill("account <> 'Total'")
     assert_accessible(page)
-    page.get_by_label("Name", exact=True).press("Enter")
+    press(page, "Save")
     expect(page.get_by_text("account <> 'Total'")).to_be_visible()
 
     go_to(page, "Hierarchies")

@@ -5,22 +5,19 @@ import pytest
 
 from publishing.engine.modes import MOST_SMALL_PARTS
 from publishing.models import Content
-from publishing.step import removal_step
 from streams.definitions.errors import Invalid, Refused
-from streams.runs.operations import launch, today
 from tests.publishing.support import (
     USAGE,
     appended,
-    by_account,
     define,
     edit,
     fails,
     file_source,
     query,
     script,
-    source,
 )
-from tests.support import finish, restart_to_end, succeeds, write
+from tests.streams.takeback.support import take_back
+from tests.support import restart_to_end, succeeds, write
 
 
 def test_each_mode_loads_once_however_often_it_runs(solution, warehouse):
@@ -150,24 +147,6 @@ def test_a_source_that_repeats_is_appended_once_in_a_run_of_two_groups(solution)
     assert query(solution, "select count(*) from ticks") == [(1,)]
 
 
-def take_back(task, step):
-    steps = [removal_step(task, "Take back", {source("usage").pk: [step.pk]})]
-    run = finish(launch(task, steps, today(), "test", purpose="take back"))
-    assert run.status == "succeeded", run.detail
-
-
-def test_a_steps_rows_can_be_removed_with_all_that_was_built_from_them(solution, warehouse):
-    total = script("total", "select sum(amount) as amount from usage_by_account", "Later")
-    task = warehouse.define(appended(), total, groups=["Later"], **by_account("usage"))
-    steps = []
-    for amount in (1, 20, 300):
-        write(solution, f"usage/{amount}.csv", f"account,amount\na,{amount}\n")
-        steps.append(succeeds(task).steps.first())
-    take_back(task, steps[1])
-    assert warehouse.query("select amount from usage order by 1") == [(1,), (300,)]
-    assert warehouse.query("select * from total") == [(301,)]
-
-
 def test_many_small_loads_are_joined_and_can_still_be_told_apart(solution):
     task = define(appended())
     loads = range(MOST_SMALL_PARTS + 2)
@@ -175,5 +154,5 @@ def test_many_small_loads_are_joined_and_can_still_be_told_apart(solution):
         write(solution, f"usage/{number}.csv", f"account,amount\na,{number}\n")
         succeeds(task)
     assert len(Content.objects.get().stored["parts"]) == 2
-    take_back(task, task.steps.order_by("pk")[5])
+    take_back(task.runs.order_by("pk")[5])
     assert query(solution, "select amount from usage") == [(number,) for number in loads if number != 5]

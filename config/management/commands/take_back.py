@@ -50,17 +50,22 @@ class Command(HeadraceCommand):
         parser.add_argument("--no-reload", action="store_true", help="Leave the good input to the next runs.")
         parser.add_argument("--dry-run", action="store_true", help="Print the preview, and change nothing.")
         parser.add_argument("--json", action="store_true", help="With --dry-run: print it as JSON.")
+        parser.add_argument("--keep", action="store_true", help="Keep a result that a take-back has left in doubt.")
         parser.add_argument("--go-on", action="store_true", help="In place of a run: finish the waiting reloads.")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["go_on"] == (options["run"] is not None):
             raise CommandError("Give either a run's number or --go-on.")
+        if options["dry_run"] and (options["go_on"] or options["keep"]):
+            raise CommandError("--dry-run goes with neither --go-on nor --keep.")
         solution = find_solution(options["solution"])
         _notice_kills(solution)
         try:
             if options["go_on"]:
                 reloading.advance(solution.pk)
                 self._follow(solution, reloading.live_run(solution.pk))
+            elif options["keep"]:
+                operations.accept_doubt(_step(solution, options["run"], options["step"]), by=COMMAND_LINE)
             else:
                 self._take_back(solution, _step(solution, options["run"], options["step"]), options)
         except Invalid as error:

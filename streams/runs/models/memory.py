@@ -50,7 +50,7 @@ class Memory(models.Model):
 
 class LedgerLine(Memory):
     class State(models.TextChoices):
-        SEEN = "seen"
+        SEEN = "seen", "seen"
         SKIPPED = "skipped", "skipped by an operator"
         APPROVED = "approved", "to be read"
         TAKEN_BACK = "taken_back", "taken back"

@@ -40,7 +40,9 @@ def test_readers_are_followed_from_stream_to_stream_and_their_good_input_is_load
     loads(stream, "dropped", "b,2")
     readers += [Run.objects.first(), succeeds(second), succeeds(report)]
     assert later_runs(wrong) == [run.pk for run in readers]
-    take_back(wrong, later="all")
+    with pytest.raises(Invalid, match=r'"report\.csv" .*: overwritten'):
+        ask(wrong, later="all", reload=False)
+    assert "Not undone" not in log_of(take_back(wrong, later="all"))
     assert delivered(solution, "onward/*.csv") == delivered(solution, "report.csv") == ["a,1", "b,2"]
     assert Run.objects.filter(job=report, purpose="reload").count() == 1
     assert step_of(succeeds(second)).counts["read"] == 0
