@@ -38,8 +38,6 @@ def pools_seen_by(actor: Actor) -> list[Pool]:
         worker.is_alive = now - worker.seen_at < LOST_AFTER
     names = {*users, *(pool for pool, _ in runs), *(worker.pool for worker in workers if actor.unlimited)}
     return [
-        Pool(
-            name, [each for each in workers if each.pool == name], users[name], runs[name, True], runs[name, False]
-        )
+        Pool(name, [each for each in workers if each.pool == name], users[name], runs[name, True], runs[name, False])
         for name in sorted(names, key=lambda name: (name != DEFAULT_POOL, name))
     ]

@@ -24,7 +24,11 @@ def loose(solution):
 
 def test_a_group_needs_two_different_streams_of_its_solution(solution, loose):
     foreign = add_stream(create_solution("Other", by=COMMAND_LINE), "E", shell("true"))
-    for streams, cause in [(loose[:1], "at least two"), (loose[:1] * 2, "only once"), ([*loose, foreign], "one solution")]:
+    for streams, cause in [
+        (loose[:1], "at least two"),
+        (loose[:1] * 2, "only once"),
+        ([*loose, foreign], "one solution"),
+    ]:
         with pytest.raises(Invalid, match=cause):
             create_group(solution, "New", streams, by=COMMAND_LINE)
     assert not Job.objects.filter(name="New").exists()

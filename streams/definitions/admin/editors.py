@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 
-from streams.definitions.admin.pages import actor_of, list_url, show
+from streams.definitions.admin.pages import actor_of, list_url, show, url_of
 from streams.definitions.admin.registry import Link, Page, add
 from streams.definitions.models import Role, Solution, Stream
 
@@ -30,6 +31,16 @@ _editors: dict[str, Editor] = {}
 
 def register(editor: Editor) -> None:
     _editors[editor.type] = editor
+    edit = Link(
+        "Edit",
+        partial(url_of, page="edit"),
+        when=lambda stream: stream.type == editor.type,
+        role=Role.EDITOR,
+        permission=editor.permission,
+        icon="edit",
+        order=30,
+    )
+    add(Stream, edit)
 
 
 def solutions_to_add_to(request: HttpRequest) -> list[Solution]:

@@ -83,7 +83,9 @@ def test_s5_slots_that_overlap_a_live_run_are_one_skipped_stretch_and_others_sti
 
 
 @pytest.mark.parametrize(
-    "address", [restart_to_end, lambda run: operations.dismiss(run, "Known.", by=COMMAND_LINE)], ids=["restart", "dismiss"]
+    "address",
+    [restart_to_end, lambda run: operations.dismiss(run, "Known.", by=COMMAND_LINE)],
+    ids=["restart", "dismiss"],
 )
 def test_a_failure_holds_the_schedule_until_it_is_addressed(job, address):
     run = fail_next(job)
