@@ -2,6 +2,8 @@
 
 from streams.runs.admin import (  # noqa: F401
     audit_pages,
+    editor_pages,
+    graph_panel,
     job_pages,
     log_pages,
     needs,
