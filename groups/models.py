@@ -7,6 +7,8 @@ from streams.definitions.models import Job, Stream
 class Group(Job):
     """Two or more streams of one solution that run in order and stop at the first failure."""
 
+    memberships: "models.Manager[Membership]"
+
     class Meta:
         ordering = ["name"]
         verbose_name = "stream group"

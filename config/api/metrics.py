@@ -57,7 +57,7 @@ def _samples(actor: Actor) -> Iterator[tuple[str, Iterable[tuple[Any, ...]]]]:
     latest = Run.objects.filter(job=OuterRef("pk"), status=Status.SUCCEEDED, purpose="").order_by("-pk").values("pk")
     last_runs = actor.scope(Job.objects.order_by()).annotate(last=Subquery(latest[:1])).values("last")
     timed = Run.objects.filter(pk__in=last_runs, started_at__isnull=False)
-    last = list(timed.values_list("solution__name", "job__name", "started_at", "finished_at"))
+    last: list[Any] = list(timed.values_list("solution__name", "job__name", "started_at", "finished_at"))
     yield "last_success_duration_seconds", [(*job, end - start) for *job, start, end in last]
     yield "last_success_timestamp_seconds", [(*job, end.timestamp()) for *job, _, end in last]
 

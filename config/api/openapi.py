@@ -75,7 +75,7 @@ class RouteSchema(AutoSchema):
     def get_summary(self) -> str:
         return (inspect.getdoc(self.route.handler) or "").partition(". ")[0].rstrip(".")
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         role = f" Needs the {self.route.role.name.lower()} role." * (self.route.role > Role.VIEWER)
         return (inspect.getdoc(self.route.handler) or "") + role
 
@@ -151,7 +151,7 @@ def openapi_schema() -> Json:
     from config.api.urls import described
 
     with patched_settings({**SETTINGS, "VERSION": version("headrace")}):
-        schema: Json = SchemaGenerator(patterns=described).get_schema(public=True)  # type: ignore[no-untyped-call]
+        schema: Json = SchemaGenerator(patterns=described).get_schema(public=True)
     components = schema["components"]
     if both := components["schemas"].keys() & _inputs().keys():
         raise TypeError(f"A serializer and a model cannot share a name: {', '.join(both)}.")

@@ -141,10 +141,9 @@ class _WithoutFieldTitles(GenerateJsonSchema):
 
 def definitions(*further: Any, at: str = "#/$defs/") -> Json:
     """By name, the schemas of the document, of further models, and of all their parts."""
-    models = [(model, "validation") for model in (Document, *further)]
-    found: Json = models_json_schema(models, ref_template=at + "{model}", schema_generator=_WithoutFieldTitles)[1][
-        "$defs"
-    ]  # type: ignore[arg-type]
+    models: list[Any] = [(model, "validation") for model in (Document, *further)]
+    _, together = models_json_schema(models, ref_template=at + "{model}", schema_generator=_WithoutFieldTitles)
+    found: Json = together["$defs"]
     # In a publishing source, an element may go without its id.
     for section in SECTIONS:
         for element in kinds(section).values():

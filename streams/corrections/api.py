@@ -118,7 +118,7 @@ class CauseSerializer(serializers.Serializer[Any]):
 
 
 class CausesSerializer(serializers.Serializer[Any]):
-    errors = CauseSerializer(many=True)
+    errors = CauseSerializer(many=True)  # type: ignore[assignment]
 
 
 @route("GET", "corrections/errors/", query=corrections, gives=CausesSerializer)

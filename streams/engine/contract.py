@@ -134,7 +134,7 @@ class Staged:
 class Numerous:
     """For a dataclass with slots that is pickled by the hundred thousand. The default way is much slower."""
 
-    __slots__ = ()
+    __slots__: tuple[str, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), attrgetter(*self.__slots__)(self)

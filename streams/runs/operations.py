@@ -188,7 +188,7 @@ def restart(
     if remaining and remaining[0].status != Status.PENDING:
         decided = _renew(remaining[0], run.attempt + 1, accept_rejects, changed_files)
     before = {"status": run.status, "attempt": run.attempt}
-    restarted = {"attempt": run.attempt + 1, "queued_at": timezone.now(), "finished_at": None, "detail": ""}
+    restarted: Json = {"attempt": run.attempt + 1, "queued_at": timezone.now(), "finished_at": None, "detail": ""}
     move(run, Status.QUEUED, f"Restarted by {by.name}.", **restarted)
     restarting.apply(run)
     queue.send(run, _first_pool(remaining))

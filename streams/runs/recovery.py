@@ -62,7 +62,7 @@ def forget_gone_workers() -> None:
 
 def _is_lost(run: Run, silent_since: datetime | None) -> bool:
     silent = silent_since is not None and run.heartbeat_at is not None and run.heartbeat_at < silent_since
-    return silent or tree.known_dead(run.owner)
+    return silent or (run.owner is not None and tree.known_dead(run.owner))
 
 
 def _give_up(run: Run) -> None:
@@ -71,5 +71,5 @@ def _give_up(run: Run) -> None:
     elif run.status == Status.STOPPING:
         abandon(run, Status(run.stop_as), run.detail)
     else:
-        worker = f"process {run.owner['pid']} on {run.owner['host']}"
+        worker = "process {pid} on {host}".format_map(run.owner) if run.owner else "its process"
         abandon(run, Status.FAILED, f'The cause is "worker lost": {worker} has ended or no longer answers.')

@@ -72,7 +72,7 @@ class TakeBackPreviewSerializer(ReachedStepSerializer):
 def _step(run: Run, reference: int | str | None) -> Step:
     if reference is None:
         return operations.only_step(run)
-    return referred(run.steps.filter(superseded=False), reference, "step")  # type: ignore[no-any-return]
+    return referred(run.steps.filter(superseded=False), reference, "step")
 
 
 @runs.route("POST", "take-back/preview", role=OPERATOR, body=Reach, gives=TakeBackPreviewSerializer)

@@ -47,7 +47,7 @@ class TokenAdmin(ScopedAdmin):
         return when(token.expires_at) if token.expires_at else "Never"
 
     def last_used(self, token: Token) -> str | None:
-        return token.last_used_at and when(token.last_used_at)
+        return when(token.last_used_at) if token.last_used_at else None
 
 
 class TokenForm(forms.Form):

@@ -42,7 +42,8 @@ def editable(
         merged = {"name": row.name, **shown.entry(row), **call.body}
         return store(call, row, {key: value for key, value in merged.items() if value is not None})
 
-    noun, editing = resource.noun, {"role": Role.EDITOR, "gives": resource}
+    noun = resource.noun
+    editing: dict[str, Any] = {"role": Role.EDITOR, "gives": resource}
     route("POST", f"{resource.path}/", body=Entry(shape, new=True), gives=resource, status=201)(
         described(create, f"Create a {noun}. The body is its entry in the export document, with `solution`.")
     )

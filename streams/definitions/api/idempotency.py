@@ -31,7 +31,7 @@ def once(request: Request, key: str, body: Json, act: Callable[[], Any]) -> tupl
     with transaction.atomic():
         # A second insert waits at the unique index until the first request has ended, one way or the other.
         known, is_new = IdempotencyKey.objects.get_or_create(
-            user=request.user, key=key, defaults={"request_digest": digest}
+            user_id=request.user.pk, key=key, defaults={"request_digest": digest}
         )
         if is_new:
             known.reply = act()

@@ -29,12 +29,12 @@ def main(requests: int, replies: int) -> None:
         with suppress(EOFError, BrokenPipeError):
             while True:
                 if request := wire.receive(requests):
-                    wire.send(replies, _run(*request, requests, signals))
+                    wire.send(replies, _run(requests, signals, *request))
     finally:
         _end_leftovers(gently=False)
 
 
-def _run(arguments: list[str], folder: str, environment: dict[str, str], requests: int, signals: int) -> int | OSError:
+def _run(requests: int, signals: int, arguments: list[str], folder: str, environment: dict[str, str]) -> int | OSError:
     try:
         command = subprocess.Popen(
             arguments, cwd=folder, env=environment, stdin=subprocess.DEVNULL, start_new_session=True
