@@ -4,10 +4,8 @@ from ordered_model.models import OrderedModel
 from streams.definitions.models import Job, Stream
 
 
-class Group(Job):
+class Group(Job):  # type: ignore[django-manager-missing]  # django-ordered-model's manager has no types.
     """Two or more streams of one solution that run in order and stop at the first failure."""
-
-    memberships: "models.Manager[Membership]"
 
     class Meta:
         ordering = ["name"]

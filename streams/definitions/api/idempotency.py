@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable
 from datetime import timedelta
 from hashlib import sha256
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 from rest_framework.request import Request
@@ -31,7 +32,7 @@ def once(request: Request, key: str, body: Json, act: Callable[[], Any]) -> tupl
     with transaction.atomic():
         # A second insert waits at the unique index until the first request has ended, one way or the other.
         known, is_new = IdempotencyKey.objects.get_or_create(
-            user_id=request.user.pk, key=key, defaults={"request_digest": digest}
+            user=cast(User, request.user), key=key, defaults={"request_digest": digest}
         )
         if is_new:
             known.reply = act()
