@@ -95,9 +95,12 @@ class Installation:
             return bool(self.get("/healthz"))
         return False
 
-    def get(self, path):
-        with urllib.request.urlopen(self.url + path, timeout=30) as reply:
+    def get(self, path, **headers):
+        with urllib.request.urlopen(urllib.request.Request(self.url + path, headers=headers), timeout=30) as reply:
             return reply.read().decode()
+
+    def api(self, path, token):
+        return json.loads(self.get(f"/api/{path}", Authorization=f"Token {token}"))
 
     def kill(self, process):
         """As a power cut would: the process and all below it, with no chance to clear up."""
