@@ -17,6 +17,7 @@ from uuid import uuid4
 import psutil
 
 from tests.servers.support import free_port, lasting_folder
+from tests.waiting import wait_for
 
 PROJECT = Path(__file__).resolve().parents[1]
 ON_POSTGRESQL = os.environ.get("HEADRACE_TEST_DATABASE") == "postgresql"
@@ -73,8 +74,6 @@ class Installation:
         return process
 
     def serve(self, *arguments, **variables):
-        from tests.support import wait_for
-
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         service = self.spawn("serve", "--port", port, *arguments, **variables)
@@ -83,8 +82,6 @@ class Installation:
         return service
 
     def worker(self, *arguments, **variables):
-        from tests.support import wait_for
-
         worker = self.spawn("worker", *arguments, **variables)
         wait_for(lambda: worker.poll() is not None or "Working for" in worker.log.read_text())
         assert worker.poll() is None, worker.log.read_text()

@@ -2,7 +2,6 @@
 
 import csv
 import sys
-import time
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +14,7 @@ from streams.definitions.importing import import_document
 from streams.definitions.streams import create_stream
 from streams.runs import operations, queue, runner
 from streams.runs.models import Status
+from tests.waiting import wait_for
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -113,14 +113,6 @@ def rows(folder, pattern):
     """The records of all CSV files that match."""
     files = sorted(getattr(folder, "folder", folder).glob(pattern))
     return [row for file in files if file.name[0] != "." for row in csv.DictReader(file.read_text().splitlines(True))]
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"Waited {seconds} s in vain."
-        time.sleep(0.02)
-    return result
 
 
 def wait_until(run, *wanted, seconds=60):
