@@ -4,6 +4,7 @@ from streams.runs.admin import (  # noqa: F401
     audit_pages,
     editor_pages,
     graph_panel,
+    file_pages,
     job_pages,
     log_pages,
     needs,
