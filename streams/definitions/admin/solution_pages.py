@@ -95,23 +95,42 @@ class RoleForm(ControlForm):
 
 class MemberForm(RoleForm):
     who = forms.ChoiceField(label="User or user group", help_text="Only staff users can log in to the console.")
-    field_order = ["who", "role"]
+    name = forms.CharField(label="Or someone else, by their exact name", required=False, max_length=150)
+    field_order = ["who", "name", "role"]
 
     def prepare(self) -> None:
         present: QuerySet[Member] = self.subjects[0].members
         users = User.objects.filter(is_active=True).exclude(pk__in=present.exclude(user=None).values("user"))
         groups = Group.objects.exclude(pk__in=present.exclude(group=None).values("group"))
+        who: Any = self.fields["who"]
+        if self.actor.unlimited:
+            del self.fields["name"]
+        else:
+            # The list is no directory of other teams' accounts.
+            known = self.actor.scope(Member.objects.all())
+            users, groups = users.filter(pk__in=known.values("user")), groups.filter(pk__in=known.values("group"))
+            who.required = False
         self.candidates: dict[str, User | Group] = {f"user-{user.pk}": user for user in users.order_by("username")}
         self.candidates |= {f"group-{group.pk}": group for group in groups.order_by("name")}
         kinds = [
             (label, [(key, str(each)) for key, each in self.candidates.items() if isinstance(each, kind)])
             for label, kind in (("Users", User), ("User groups", Group))
         ]
-        who: Any = self.fields["who"]
         who.choices = [("", "Choose"), *(kind for kind in kinds if kind[1])]
 
-    def clean_who(self) -> User | Group:
-        return self.candidates[self.cleaned_data["who"]]
+    def clean(self) -> None:
+        chosen, name = self.cleaned_data.get("who"), self.cleaned_data.pop("name", "")
+        if self.errors:
+            return
+        if bool(chosen) == bool(name):
+            raise forms.ValidationError("Either choose from the list, or give a name.")
+        found = [*User.objects.filter(is_active=True, username=name), *Group.objects.filter(name=name)]
+        if chosen or len(found) == 1:
+            self.cleaned_data["who"] = self.candidates[chosen] if chosen else found[0]
+        elif found:
+            self.add_error("name", f'A user and a user group are both named "{name}". Ask a superuser to add one.')
+        else:
+            self.add_error("name", f'There is no user or user group named "{name}".')
 
 
 def members_page(request: HttpRequest, solution: Solution) -> HttpResponse:

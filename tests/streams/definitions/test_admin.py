@@ -130,7 +130,7 @@ def test_whoever_adds_a_solution_becomes_its_editor(member):
 def test_an_editor_adds_changes_and_removes_members(editor, member, solution):
     colleague, shift = member(None, "maria"), Group.objects.create(name="Night shift")
     colleague.user.groups.add(shift)
-    said(use(editor, solution, "add_member", who=f"group-{shift.pk}", role=Role.VIEWER))
+    said(use(editor, solution, "add_member", name="Night shift", role=Role.VIEWER))
     added, theirs = Member.objects.get(group=shift), browsing(colleague)
     assert "Night shift User group Viewer" in read(theirs, url_of(solution, "members"))
     assert use(theirs, added, "role", role=Role.EDITOR).status_code == 403
@@ -138,6 +138,25 @@ def test_an_editor_adds_changes_and_removes_members(editor, member, solution):
     assert Activity.objects.first().after == {"group": "Night shift", "role": "operator"}
     said(use(editor, added, "remove"))
     assert theirs.get(url_of(solution)).status_code == 404
+
+
+def test_an_editor_is_offered_only_those_they_share_a_solution_with(editor, admin_client, member, solution, foreign):
+    stranger, colleague, shared = (
+        member(None, "otto").user,
+        member(None, "maria").user,
+        create_solution("Tax", by=COMMAND_LINE),
+    )
+    Member.objects.create(solution=foreign.solution, user=stranger)
+    for user in (colleague, solution.members.get().user):
+        Member.objects.create(solution=shared, user=user)
+    assert "Choose maria Only staff" in read(editor, url_of(solution, "ask/add_member"))
+    assert "maria otto" in read(admin_client, url_of(solution, "ask/add_member"))
+    assert "valid choice" in text_of(use(editor, solution, "add_member", who=f"user-{stranger.pk}", role=Role.VIEWER))
+    assert 'named "oto"' in text_of(use(editor, solution, "add_member", name="oto", role=Role.VIEWER))
+    assert "or give a name" in text_of(use(editor, solution, "add_member", role=Role.VIEWER))
+    said(use(editor, solution, "add_member", who=f"user-{colleague.pk}", role=Role.VIEWER))
+    said(use(editor, solution, "add_member", name="otto", role=Role.VIEWER))
+    assert solution.members.count() == 3
 
 
 def test_the_last_editor_stays(editor):
