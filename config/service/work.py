@@ -17,12 +17,15 @@ from streams.runs.chores import Chore, chores
 from streams.runs.models import Worker
 from streams.runs.models.service import HEARTBEAT
 from streams.runs.processes import tree
+from streams.runs.processes.children import has_spare_engine
 
 logger = logging.getLogger(__name__)
 
 # The clock polls the queue for all, and rings the bell. A worker looks for itself only in case the clock has died.
 POLL_SECONDS = 0.5
 UNBIDDEN_LOOK_SECONDS = 5
+# So that a worker whose engine is still loaded gets the run first. Loading another takes far longer.
+GIVING_WAY_SECONDS = 0.01
 
 
 def tasks_of(pool: str, slots: int) -> dict[str, Callable[[], None]]:
@@ -49,7 +52,8 @@ def take_runs(pool: str) -> None:
         while inbox.open():
             _despite_outages(inbox.drain)
             if inbox.open():
-                bell.wait(UNBIDDEN_LOOK_SECONDS, or_for=signalled)
+                giving_way = 0 if has_spare_engine() else GIVING_WAY_SECONDS
+                bell.wait(UNBIDDEN_LOOK_SECONDS, or_for=signalled, giving_way=giving_way)
     finally:
         runner.warden.close()
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import select
+import time
 from contextlib import suppress
 from datetime import datetime
 from multiprocessing import Value
@@ -75,7 +76,7 @@ class Bell:
             finally:
                 os.close(pipe)
 
-    def wait(self, seconds: float, or_for: int) -> None:
+    def wait(self, seconds: float, or_for: int, *, giving_way: float) -> None:
         if self._pipe is None:
             self.path.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):
@@ -83,6 +84,7 @@ class Bell:
             # Opened for writing too, so that it never reads as ended.
             self._pipe = os.open(self.path, os.O_RDWR | os.O_NONBLOCK)
         if self._pipe in select.select([self._pipe, or_for], [], [], seconds)[0]:
+            time.sleep(giving_way)
             with suppress(BlockingIOError):
                 os.read(self._pipe, 1)
 

@@ -38,7 +38,7 @@ class Rating:
         return measure([BASELINES, WORKLOAD / f"baseline_{name}.py"], cwd=self.folder)
 
     def totals(self, file):
-        return duckdb.sql(f"select count(*), sum(amount) from '{self.folder / file}'").fetchone()
+        return duckdb.sql(f"select count(*), sum(amount) from '{self.folder / file}'").fetchall()[0]
 
 
 def median(runs):

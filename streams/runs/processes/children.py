@@ -193,6 +193,10 @@ def start_engine_early() -> None:
     _spares[_spawn_engine()] = None
 
 
+def has_spare_engine() -> bool:
+    return bool(_spares)
+
+
 def _take_spare() -> Child | None:
     try:
         child, timer = _spares.popitem()
