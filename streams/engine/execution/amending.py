@@ -1,5 +1,6 @@
 """Applies corrections at the element that rejected their records."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streams.engine.contract import Amendment, Record
-from streams.engine.element import Batch, Element, Malformed, Source
+from streams.engine.element import Batch, Element, Malformed, Reading, Source
 from streams.engine.execution import columns, texts
 from streams.engine.execution.accounts import VALUES_AT_ONCE, Accounts
 from streams.engine.execution.chunks import Chunk, Complaint, Refused, flat
@@ -64,8 +65,8 @@ class Amender:
         kept = Chunk(chunk.records.take(_integers(positions[each] for each in unchanged)), _integers(unchanged))
         return _in_place(chunk, known, [kept, *self._typed(mended, chunk.records.schema)], positions)
 
-    def malformed(self, batch: Batch, whole: bool) -> Iterator[Chunk]:
-        """Reject a batch's malformed lines, and yield the records of those that have been corrected."""
+    def malformed(self, chunk: Chunk, batch: Batch, reading: Reading, whole: bool) -> Chunk:
+        """Reject a batch's malformed lines. Those that have been corrected take their places among its records."""
         mended: list[Mended] = []
         for line in batch.malformed:
             fingerprint = self.accounts.line_fingerprint(self.element.id, line.raw) if whole else ""
@@ -74,7 +75,16 @@ class Amender:
                 mended.extend(self._apply(self.standing[fingerprint], place))
             else:
                 self._refuse_line(line, place)
-        return self._typed(mended, batch.records.schema)
+        if not mended:
+            return chunk
+
+        def preceding(record_id: int) -> int:
+            line = self.accounts.provenance.place(record_id).line or 0
+            at = bisect_left(range(len(chunk)), line, key=lambda i: reading.lines(batch.origin, [batch.first + i])[0])
+            return at - 1
+
+        positions = {record_id: preceding(record_id) for _, record_id in mended}
+        return _in_place(chunk, pa.repeat(False, len(chunk)), [*self._typed(mended, batch.records.schema)], positions)
 
     def fed_schema(self, known: pa.Schema) -> pa.Schema:
         """The columns of the records to feed in. Those that are known today have today's types."""

@@ -88,6 +88,8 @@ class Executor:
             with blaming(name):
                 outcome.receipts[name] = reading.finish()
         for name, writing in self.writings.items():
+            if self.work.reprocess and not tallies[name].out and Flow.WHOLE not in self.pipeline.flows[name]:
+                continue  # No corrected record got this far, so the target has no new input.
             with blaming(name):
                 outcome.staged[name] = writing.finish()
         return outcome
@@ -133,9 +135,8 @@ class Executor:
         whole, count = not self.routes.incremental(name), 0
         for batch in self.readings[name].batches() if name in self.readings else ():
             first = Place(whole, batch.origin, batch.first, name)
-            yield Chunk(batch.records, self.accounts.provenance.run_of(len(batch.records), first))
-            if batch.malformed:
-                yield from self.amenders[name].malformed(batch, whole)
+            chunk = Chunk(batch.records, self.accounts.provenance.run_of(len(batch.records), first))
+            yield self.amenders[name].malformed(chunk, batch, self.readings[name], whole)
             count += len(batch.records) + len(batch.malformed)
             reporting.progress(f'"{name}": {counted(count, "record")} read ({batch.origin})')
 

@@ -86,6 +86,16 @@ def test_a_malformed_whole_line_is_mended_as_text_and_then_as_a_record(engine):
     assert engine.column("n") == ["1", "2"]
 
 
+@pytest.mark.parametrize("lines", ["!a !b c  !d e !f", "!a", "a !b c"])
+def test_corrected_whole_lines_keep_their_positions(engine, any_size, lines):
+    engine.write(
+        "in.csv", "id,n\n" + "".join(f"{line},1\n".replace("!", ",") if line else "\n" for line in lines.split(" "))
+    )
+    rejects = engine.run(whole(), accept_rejects=True).rejects
+    engine.run(whole(), amendments=[amended(each, each.line, raw=each.raw[1:]) for each in rejects])
+    assert engine.column("id") == lines.replace("!", "").split()
+
+
 def test_v1_v2_reprocessing_delivers_only_the_corrected_records(engine, any_size):
     definition = incremental(POSITIVE, columns={"n": "integer", "sum": "decimal(19,2)"})
     path = engine.write("in/1.csv", "id,n,sum\n1,1,1\n00420,x,2\n12345678901234567890,-1,12345678901234567.89\n4,4\n")
