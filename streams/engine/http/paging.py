@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from hashlib import sha256
 from itertools import count
 from typing import Any
@@ -20,7 +21,13 @@ from streams.engine.http.options import Paging
 LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
 RELATIONS = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.IGNORECASE)
 SIGN_OF_MORE = re.compile(r"(@odata\.)?(next_?(page)?_?(link|url|cursor|token)?|has_?(more|next_?(page)?))", re.I)
-PLACES_OF_SIGNS = ("", "meta", "links", "_links", "paging", "pagination", "response_metadata")
+PLACES_OF_SIGNS = ("", "meta", "links", "_links", "page", "paging", "pagination", "response_metadata")
+# Where `field` is not found, anything that the reply says beside its records may be what was meant.
+LIKE_A_POINTER = re.compile(r"(?!.*(sync|prev|before)).*(next|cursor|after|continu|offset|marker|scroll|token).*", re.I)
+TOTAL_PAGES = re.compile(r"(total|num|last)_?pages?|page_?count|pages", re.I)
+TOTAL_RECORDS = re.compile(r"(@odata\.)?(total_?(count|size|results|records|items|elements|entries)|count)", re.I)
+# A bare "total" is a sum of money, unless one of these stands beside it.
+BESIDE_A_TOTAL = {"page", "per_page", "limit", "offset", "skip", "startAt"}
 INDEX = re.compile(r"-?[0-9]{1,9}")
 ABSENT: Any = object()
 NOTHING = (ABSENT, None, "", False)
@@ -109,10 +116,20 @@ class Pager:
             return self._service.link(page.reply.url, pointer)
         # A mistyped or forgotten option looks just like a last page.
         doubtful = number == 1 and pointer is ABSENT and (paging.by != "none" or self._unconsidered)
-        if sign := paging.more or (doubtful and _sign_of_more(page)):
+        if sign := paging.more or (doubtful and (_sign_of_more(page) or self._other_pointer(page))):
             raise self._fault(page.reply, f'has more pages, going by "{sign}", but "paging" does not lead to them.')
         if doubtful and paging.field and page.records:
             self._warn(f'The first page has no "{paging.field}", so it is taken for the only one.')
+        return None
+
+    def _other_pointer(self, page: Page) -> str | None:
+        if not (field := self._paging.field):
+            return None
+        for path, value in _beside_records(page.document):
+            if value not in (*NOTHING, b"0") and (
+                LIKE_A_POINTER.fullmatch(path) or get_close_matches(field, [path], 1, 0.8)
+            ):
+                return path
         return None
 
     def _pointer(self, page: Page) -> object:
@@ -170,6 +187,24 @@ def _sign_of_more(page: Page) -> str | None:
     for place in PLACES_OF_SIGNS:
         if isinstance(members := page.at(place), dict):
             for key, value in members.items():
-                if SIGN_OF_MORE.fullmatch(key) and value not in NOTHING:
+                if (SIGN_OF_MORE.fullmatch(key) and value not in NOTHING) or _counts_more(page, members, key):
                     return f"{place}.{key}".lstrip(".")
     return None
+
+
+def _counts_more(page: Page, members: Json, key: str) -> bool:
+    if not (isinstance(value := members[key], bytes) and value.isdigit() and len(value) < 19):
+        return False
+    if TOTAL_RECORDS.fullmatch(key) or (key == "total" and BESIDE_A_TOTAL & members.keys()):
+        return int(value) > len(page.records or ())
+    return bool(TOTAL_PAGES.fullmatch(key)) and int(value) > 1
+
+
+def _beside_records(document: Any) -> Iterator[tuple[str, Any]]:
+    """Each single value that is in no list, with its path."""
+    pending = [("", document)]
+    for path, value in pending:
+        if isinstance(value, dict):
+            pending += [(f"{path}.{key}".lstrip("."), member) for key, member in value.items()]
+        elif not isinstance(value, list):
+            yield path, value

@@ -115,6 +115,12 @@ def test_D6_data_that_just_fills_the_page_limit_is_read(read, paging):
         (None, [page(1, next="?p=2")], 'more pages, going by "next"'),
         (None, [Answer(page(1), headers={"Link": "<?p=2>; rel=next"})], 'going by "Link"'),
         ({"by": "next_link", "field": "nxet"}, [page(1, links={"next": "?p=2"})], 'going by "links.next"'),
+        (NEXT, [page(1, offset="itr7")], 'going by "offset"'),
+        (NEXT, [page(1, info={"page": {"endCursor": "a"}})], 'going by "info.page.endCursor"'),
+        ({"by": "next_link", "field": "wieter"}, [page(1, weiter="?p=2")], 'going by "weiter"'),
+        (None, [page(1, 2, total=3, limit=2)], 'going by "total"'),
+        (None, [page(1, 2, totalSize=3)], 'going by "totalSize"'),
+        ({"by": "link_header"}, [page(1, pagination={"total_pages": 2})], 'going by "pagination.total_pages"'),
         ({**CURSOR, "more": "has_more"}, [page(1, has_more=True)], 'going by "has_more"'),
         ({**CURSOR, "more": "hasmore"}, [page(1, has_more=True)], "neither true nor false"),
         (NEXT, [page(1, next={"href": "?p=2"})], "neither text nor a number"),
@@ -128,6 +134,12 @@ def test_D6_data_that_just_fills_the_page_limit_is_read(read, paging):
 def test_a_part_is_never_passed_off_as_the_whole(read, paging, answers, message):
     with pytest.raises(StepFailure, match=message):
         read(*answers, paging=paging)
+
+
+@pytest.mark.parametrize("paging", [None, NEXT])
+def test_an_only_page_need_not_have_the_field(read, paging):
+    only = page(1, 2, status="ok", total=250, count=2, total_pages=1, nextSyncToken="a", start={"offset": 0})
+    assert read(only, paging=paging) == [1, 2]
 
 
 def test_the_first_page_alone_may_be_asked_for(read):
