@@ -4,7 +4,6 @@ from typing import Any
 
 from django.db.models import Count, Q, prefetch_related_objects
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
 
 from streams.definitions.access import Actor
 from streams.definitions.admin.pages import actor_of, job_url, list_url
@@ -69,13 +68,6 @@ def _first_steps(actor: Actor) -> dict[str, Any]:
         "solution": stream.solution if stream else solution,
         "has_stream": stream is not None,
         "add_solution": may_add and list_url(Solution, "add"),
-        "add_stream": may_edit and solution and _optional("definitions_stream_add", solution=solution.pk),
-        "import": (may_add or may_edit) and _optional("definitions_solution_import"),
+        "add_stream": may_edit and solution and list_url(Stream, "add", solution=solution.pk),
+        "import": (may_add or may_edit) and list_url(Solution, "import"),
     }
-
-
-def _optional(name: str, **query: Any) -> str:
-    try:
-        return reverse(f"admin:{name}", query=query)
-    except NoReverseMatch:
-        return ""

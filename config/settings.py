@@ -33,6 +33,7 @@ WORKERS = env.int("HEADRACE_WORKERS", 4)
 MEMORY_LIMIT_MB = env.int("HEADRACE_MEMORY_MB", 512)
 SHUTDOWN_SECONDS = env.int("HEADRACE_SHUTDOWN_SECONDS", 5)
 MOST_UPLOAD_BYTES = 1_000_000_000
+DATA_UPLOAD_MAX_MEMORY_SIZE = 45_000_000  # A pasted document of the greatest size, whose line ends a browser doubles.
 KEEP_DAYS = env.int("HEADRACE_KEEP_DAYS", 400)
 KEEP_LOG_DAYS = env.int("HEADRACE_KEEP_LOG_DAYS", 90)
 

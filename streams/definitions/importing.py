@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from hashlib import sha256
 from typing import Any
 
 from django.db import transaction
@@ -31,10 +32,20 @@ class Imported:
     solution: Solution  # After a dry run, a new one does not exist.
     changes: list[Change]
 
+    @property
+    def fingerprint(self) -> str:
+        return sha256(json.dumps([astuple(change) for change in self.changes]).encode()).hexdigest()
+
 
 def import_document(
-    document: Any, *, by: Actor, on_conflict: OnConflict = OnConflict.FAIL, dry_run: bool = False
+    document: Any,
+    *,
+    by: Actor,
+    on_conflict: OnConflict = OnConflict.FAIL,
+    dry_run: bool = False,
+    reviewed: str | None = None,
 ) -> Imported:
+    """With `reviewed`, the fingerprint of a dry run, it makes exactly the changes that were shown, or none."""
     check_size(document)
     name, faults = _read_heading(document)
     _solution_to_change(name, by)
@@ -48,10 +59,13 @@ def import_document(
         _load(loading, document)
         changes = [] if existing else [Change("create", "solution", name, None, name)]
         changes += [*_differences(before, dict(_entries("", snapshot(solution)))), *loading.unseen]
+        done = Imported(solution, changes)
+        if reviewed is not None and reviewed != done.fingerprint:
+            raise Refused(f'"{name}" has been changed since these changes were shown. Look at them again.')
         by.record("imported", solution, solution.pk, after=[str(change) for change in changes])
         if dry_run:
             transaction.set_rollback(True)
-    return Imported(solution, changes)
+    return done
 
 
 def _solution_to_change(name: str, by: Actor) -> Solution | None:

@@ -1,4 +1,5 @@
-// What every page needs: the viewer's time zone, menus, the selection in a list, and the live refresh.
+// What every page needs: the viewer's time zone, menus, dialogs, the selection in a list, and the live refresh.
+import "./dialogs.js";
 import { refresh } from "./live.js";
 
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;

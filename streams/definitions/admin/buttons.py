@@ -1,7 +1,7 @@
 """The buttons and tabs that an actor gets for an object."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, partial
 from html import escape
 from urllib.parse import quote
@@ -31,7 +31,8 @@ class Button:
         if self.posts:
             # Rows stand inside the list's own form, so these belong to the one that every page has.
             return f'<button class="{css}" form="controls" formaction="{escape(self.url)}">{face}</button>'
-        return f'<a class="{css}" href="{escape(self.url)}">{face}</a>'
+        mark = " data-dialog" if isinstance(part, Link) and part.dialog else ""
+        return f'<a class="{css}" href="{escape(self.url)}"{mark}>{face}</a>'
 
 
 def buttons_for(request: HttpRequest, subject: Model, names: Collection[str] | None = None) -> list[Button]:
@@ -73,8 +74,9 @@ def page_buttons(request: HttpRequest, subject: Model) -> SafeString:
 
 
 def tabs_for(request: HttpRequest, subject: Model) -> list[tuple[str, str]]:
-    tabs = [(button.part.label, button.url) for button in buttons_for(request, subject) if _is_tab(button)]
-    return [(admin_of(subject).first_tab, url_of(subject)), *tabs] if tabs else []
+    labels = {button.url: button.part.label for button in buttons_for(request, subject) if _is_tab(button)}
+    tabs = {url_of(subject): admin_of(subject).first_tab, **labels} if labels else {}
+    return [(label, url) for url, label in tabs.items()]
 
 
 def _prominent(buttons: list[Button], subject: Model) -> list[Button]:
@@ -112,7 +114,7 @@ def _offers(model: type[Model]) -> list[Control | Link]:
 def _links_to_pages(model: type[Model]) -> Iterator[Link]:
     for page in parts_of(model, Page):
         if page.label:
-            shared = "role permission personal order when prominent tab on_list icon returns".split()  # noqa: SIM905
+            shared = {field.name for field in fields(Link)} - {"label", "url"}
             url = partial(_list_page, model, page.name) if page.on_list else partial(url_of, page=page.name)
             yield Link(page.label, url, **{name: getattr(page, name) for name in shared})
 

@@ -52,7 +52,7 @@ def do(request: HttpRequest, subject: Model, control: Control) -> HttpResponse:
             return _dialog(request, control, [subject], form)
         messages.error(request, str(declined))
         return HttpResponseRedirect(back)
-    messages.success(request, control.done.format(label=control.label, names=listed([name])))
+    messages.success(request, control.done.format(label=control.label, names=listed([name]), result=result))
     if subject.pk is None and back.startswith(own_page):
         back = admin_of(subject).place(subject)
     return HttpResponseRedirect(control.then(subject, result) if control.then else back)

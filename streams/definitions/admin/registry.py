@@ -39,7 +39,7 @@ class Control(Part):
     form: type[forms.Form] | None = None
     asks: Callable[[Any], bool] | None = None  # For a control that asks only about some objects.
     template: str = "console/control.html"
-    done: str = "{label}: done for {names}."
+    done: str = "{label}: done for {names}."  # Without `many`, it may also use the operation's {result}.
     then: Callable[[Any, Any], str] | None = None  # Where to go, given the object and the operation's result.
     many: bool = True
     prominent: bool | Callable[[Any], bool] = False  # A button in a row, where the others are in its menu.
@@ -80,6 +80,7 @@ class Link(Part):
     on_list: bool = False
     icon: str = ""
     returns: bool = False  # Adds `?next=`, by which `way_back` leads the user to where they came from.
+    dialog: bool = False  # The page's `data-dialog-content` opens over the present page.
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class Page(Part):
     on_list: bool = False  # It belongs to the list, and its view gets no object.
     icon: str = ""
     returns: bool = False
+    dialog: bool = False
     route: str = ""  # In place of "<name>/". What it captures goes to the view.
     methods: tuple[str, ...] = ("GET", "HEAD")
 

@@ -30,26 +30,26 @@ def outline_of(stream: Stream, definition: Json) -> Json:
         {
             "key": element["id"],
             "section": section,
-            "value": {name: _in_words(name, value) for name, value in element.items()},
+            "value": {name: in_words(name, value) for name, value in element.items()},
         }
         for section in ELEMENT_SECTIONS
         for element in definition.get(section, ())
     ]
     links = [[link["from"], link["to"]] for link in definition.get("links", ())]
     options = [
-        (name.replace("_", " ").capitalize(), _in_words(name, value))
+        (name.replace("_", " ").capitalize(), in_words(name, value))
         for name, value in definition.items()
         if name not in (*ELEMENT_SECTIONS, "links")
     ]
     return {"stream": stream, "options": options, "graph": elements and {"elements": elements, "links": links}}
 
 
-def _in_words(name: str, value: Any, between: str = "\n") -> str:
+def in_words(name: str, value: Any, between: str = "\n") -> str:
     if isinstance(value, dict):
-        return between.join(f"{key}: {_in_words('', each, ', ')}" for key, each in value.items())
+        return between.join(f"{key}: {in_words('', each, ', ')}" for key, each in value.items())
     if isinstance(value, list):
         is_nested = any(isinstance(each, dict) for each in value)
-        words = [_in_words("", each) for each in value]
+        words = [in_words("", each) for each in value]
         return shlex.join(words) if name == COMMAND else ("\n\n" if is_nested else ", ").join(words)
     return value if isinstance(value, str) else as_text(value).strip()
 

@@ -2,9 +2,10 @@
 
 from streams.runs.admin import (  # noqa: F401
     audit_pages,
+    connection_controls,
     editor_pages,
-    graph_panel,
     file_pages,
+    graph_panel,
     job_pages,
     log_pages,
     needs,
