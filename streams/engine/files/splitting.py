@@ -112,18 +112,27 @@ def part_names(template: Template, keys: Collection[Key], earlier: Collection[st
     """A name for each key, given a template with only its columns left to fill in.
 
     A plain value stands as it is. Any other is made plain and marked with its digest, and so are values whose names
-    would differ from each other, or from an earlier file's, in no more than case.
+    would differ from each other, or from an earlier file's, in no more than case. That holds for each folder too.
     """
+    paths = dict.fromkeys(keys, "")
+    outline = tidy(template.fill(lambda column: f"\0{template.columns.index(column)}\0"))
+    for depth, segment in enumerate(outline.split("/")):
+        pieces = f"{'/' * bool(depth)}{segment}".split("\0")
+        own = {key: tuple(key[int(index)] for index in pieces[1::2]) for key in keys}
+        plain = {(paths[key], own[key]): paths[key] + _segment(pieces[::2], own[key], marked=False) for key in keys}
+        before = {"/".join(name.split("/")[: depth + 1]) for name in earlier} - {*plain.values()}
+        claims = Counter(map(_folded, [*plain.values(), *before]))
+        for key, values in own.items():
+            paths[key] += _segment(pieces[::2], values, marked=claims[_folded(plain[paths[key], values])] > 1)
+    return paths
 
-    def name(key: Key, marked: bool) -> str:
-        values = [_plain(value) for value in key]
-        if marked or tuple(values) != key:
-            values[-1] += "~" + hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]
-        return tidy(template.fill(lambda column: values[template.columns.index(column)]))
 
-    names = {key: name(key, marked=False) for key in keys}
-    claims = Counter(map(_folded, [*names.values(), *{*earlier} - {*names.values()}]))
-    return {key: name(key, marked=True) if claims[_folded(plain)] > 1 else plain for key, plain in names.items()}
+def _segment(around: Sequence[str], values: Key, *, marked: bool) -> str:
+    """The name of one folder or file: the values, with fixed text before, between and after them."""
+    words = [_plain(value) for value in values]
+    if words and (marked or tuple(words) != values):
+        words[-1] += "~" + hashlib.sha256(json.dumps(values).encode()).hexdigest()[:12]
+    return "".join(text + word for text, word in zip(around, [*words, ""], strict=True))
 
 
 def _plain(value: str | None) -> str:

@@ -175,6 +175,14 @@ def test_names_for_any_values_are_distinct_and_plain(keys):
     assert not [name for name in names if "/" in name or name.startswith(".")]
 
 
+def test_no_two_values_share_a_folder():
+    keys = [("a/b", "1"), ("a_b", "2"), ("", "3"), ("blank", "4"), ("Ops", "5"), ("ops", "6"), ("ops", "7")]
+    names = splitting.part_names(Template.parse("out/{team}/{month}.csv"), keys).values()
+    folders, files = zip(*(name.casefold().rsplit("/", 1) for name in names), strict=True)
+    assert (len(set(folders)), folders[1], folders[5]) == (6, "out/a_b", folders[6])
+    assert list(files) == [f"{month}.csv" for _, month in keys]
+
+
 def test_the_file_of_a_value_that_has_gone_is_removed_and_no_other(engine, notes):
     engine.write("out/theirs.csv", "n\n1\n")
     write(engine, "out/{team}.csv", teams("a", "b", "edited"))
