@@ -22,6 +22,7 @@ def _describe(trace: Trace, findings: Findings) -> None:
         findings.stays.append(f"{counted(len(sent), 'mail')} sent, to {listed(sorted(set(sent)))}.")
     elif not messages.exists():
         findings.stays.append("Its mail was sent, and is no longer in the outbox.")
+    findings.doubles |= bool(sent) or not messages.exists()
 
 
 @undoing.add

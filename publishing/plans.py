@@ -1,10 +1,16 @@
 """Turns the rows of sources, levels and grains into what the engine needs."""
 
+import json
+from datetime import date
 from itertools import zip_longest
 
 from publishing.engine.contract import Axis, GrainPlan, LevelPlan, Loading, Script
-from publishing.models import Grain, Level, Source
+from publishing.models import Grain, Level, Source, Table
 from publishing.outline import Outline
+
+
+def uses_date(table: Table) -> bool:
+    return "$date" in json.dumps(table.definition).lower()
 
 
 def loading_of(source: Source, step_id: int) -> Loading:
@@ -29,13 +35,14 @@ def level_of(level: Level, outline: Outline) -> LevelPlan:
     return LevelPlan(level.name, source.name, key, attributes, parent.name if parent else "", parent_key)
 
 
-def grain_of(grain: Grain, outline: Outline) -> GrainPlan:
+def grain_of(grain: Grain, outline: Outline, day: date) -> GrainPlan:
     given = {axis.level_id: axis.key for axis in outline.axes[grain.pk]}
     axes = [
         Axis([level_of(level, outline) for level in levels], _ways(levels, given))
         for levels in map(outline.down_from, outline.axes[grain.pk])
     ]
-    return GrainPlan(grain.name, outline.sources[grain.source_id].name, axes, grain.definition["measures"])
+    source = outline.sources[grain.source_id]
+    return GrainPlan(grain.name, source.name, axes, grain.definition["measures"], day if uses_date(grain) else None)
 
 
 def _ways(levels: list[Level], given: dict[int, list[str]]) -> list[tuple[int, list[str]]]:

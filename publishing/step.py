@@ -1,8 +1,8 @@
 """Runs a publish task: each of its groups is one step and one transaction."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 
 from django.utils import timezone
 
@@ -22,6 +22,7 @@ from streams.runs import disks, kinds, memory, stages
 from streams.runs.models import Stage, Step
 from streams.runs.staging import Staging, resume, staging
 from streams.runs.turn import Turn
+from streams.takeback.models import RELOAD
 
 ENGINE = "publishing.engine"
 REMOVALS = "removals"
@@ -36,7 +37,8 @@ def removal_step(task: Stream, name: str, loads: Mapping[int, Sequence[int]]) ->
 
     `loads` gives, by a source's id, the ids of the steps whose rows go.
     """
-    return Step(stream=task, name=name, options={REMOVALS: {str(pk): list(steps) for pk, steps in loads.items()}})
+    removals = {str(pk): list(steps) for pk, steps in loads.items()}
+    return Step(stream=task, name=name, options={"kind": PUBLISH, REMOVALS: removals})
 
 
 def perform(turn: Turn) -> None:
@@ -81,6 +83,8 @@ class Publication:
         self._find_networked()
         if self.removals:
             return self._built_from(self.removals.keys() & outline.sources.keys(), set(self.contents))
+        if repeated := step.options.get(RELOAD):
+            return self._completed(self._loaded_again(repeated["owners"]), ())
         group = PublishingGroup.objects.filter(pk=step.part).first()
         if group is None:
             raise StepFailure("Its publishing group has been deleted since the run was started. Start the task anew.")
@@ -91,16 +95,32 @@ class Publication:
                 raise StepFailure(f'The group "{group}" no longer loads the source of these records. Reprocess anew.')
             return self._built_from(own, tables | {*outline.levels, *outline.grains})
         members = [outline.sources[pk] for pk in outline.members.get(group.pk, ())]
-        for source in sorted(members, key=lambda source: alphabetical(source.name)):
-            if not source.enabled:
-                self.turn.log(f'"{source}" is skipped, as its status is ignored.', element=source.name)
+        self._log_ignored(source for source in members if not source.enabled)
         if not members:
             self.turn.log(f'The group "{group}" has no sources.')
-        tables |= outline.made_from(self.links)
+        return self._completed(tables, (each for each in groups_in_order(self.turn.stream) if each.turn < group.turn))
+
+    def _loaded_again(self, owners: Collection[str]) -> set[int]:
+        """Whatever their groups are now. Appended rows have been removed, so an ignored source gets its own back."""
+        loaded = [
+            each for each in self.outline.sources.values() if each.owner in owners and each.kind != Table.Kind.NETWORKED
+        ]
+        ignored = [each for each in loaded if not each.enabled and each.mode != Mode.APPEND]
+        self._log_ignored(ignored)
+        return self.outline.made_from(each.pk for each in loaded if each not in ignored)
+
+    def _log_ignored(self, sources: Iterable[Source]) -> None:
+        for source in sorted(sources, key=lambda source: alphabetical(source.name)):
+            self.turn.log(f'"{source}" is skipped, as its status is ignored.', element=source.name)
+
+    def _completed(self, tables: set[int], earlier: Iterable[PublishingGroup]) -> set[int]:
+        """With the networked tables, and the grains of other groups whose levels are among these."""
+        outline = self.outline
+        tables = tables | outline.made_from(self.links)
         tables |= {
             pk for pk in outline.grains if outline.needs[pk] & tables and outline.grains[pk].source_id in self.contents
         }
-        self._check_scripts(tables, group)
+        self._check_scripts(tables, earlier)
         return tables
 
     def _built_from(self, sources: set[int], among: set[int]) -> set[int]:
@@ -117,11 +137,13 @@ class Publication:
 
     def _why_not_again(self, table: Table) -> str:
         content, source = self.contents.get(table.pk), self.outline.sources.get(table.pk)
-        if source and not source.enabled:
+        if source is None:
+            return ""
+        if not source.enabled:
             return "its status is ignored"
-        if source and (source.mode == Mode.APPEND or self.outline.gaps(source)):
+        if source.mode == Mode.APPEND or self.outline.gaps(source):
             return "it appends" if source.mode == Mode.APPEND else "it is unfinished"
-        dated = "$date" in json.dumps(table.definition).lower() or (source and source.mode == Mode.SNAPSHOT)
+        dated = plans.uses_date(source) or source.mode == Mode.SNAPSHOT
         if dated and content and content.business_date != self.turn.business_date:
             return f"it was published for {content.business_date}. Publish it for that date"
         return ""
@@ -145,10 +167,9 @@ class Publication:
             elif source.enabled:
                 self.unavailable[pk] = f'"{origin.solution}" has not published "{origin}" yet.'
 
-    def _check_scripts(self, tables: set[int], group: PublishingGroup) -> None:
+    def _check_scripts(self, tables: set[int], earlier: Iterable[PublishingGroup]) -> None:
         outline = self.outline
         # One of these that has no table has only found nothing to load so far, which is no failure.
-        earlier = (each for each in groups_in_order(self.turn.stream) if each.turn < group.turn)
         expected = tables.union(self.contents, *map(outline.published_by, earlier))
         for script in (outline.sources[pk] for pk in sorted(tables & outline.sources.keys())):
             if gaps := outline.gaps(script):
@@ -164,7 +185,7 @@ class Publication:
         if isinstance(table, Level):
             return plans.level_of(table, self.outline)
         if isinstance(table, Grain):
-            return plans.grain_of(table, self.outline)
+            return plans.grain_of(table, self.outline, self._day_of(table.pk))
         source, content = self.outline.sources[table.pk], self.contents.get(table.pk)
         if source.pk in self.removals:
             return Removal(source.name, self.removals[source.pk])
@@ -176,6 +197,12 @@ class Publication:
         if source.kind == Table.Kind.SCRIPT:
             return plans.script_of(source, self.turn.step.pk, self.outline)
         return self._load(stage, source)
+
+    def _day_of(self, pk: int) -> date:
+        """A grain that follows a take-back or a correction stays that of the date for which it was published."""
+        step, content = self.turn.step, self.contents.get(pk)
+        follows = self.removals or RELOAD in step.options or reprocessed_owner(step)
+        return content.business_date if follows and content and pk in self.outline.grains else self.turn.business_date
 
     def _load(self, stage: Staging, source: Source) -> Loaded | None:
         loading = plans.loading_of(source, self.turn.step.pk)
@@ -199,7 +226,12 @@ class Publication:
     def _plans(self, built: Built) -> Json:
         ids = {table.name: pk for pk, table in self.outline.tables.items()}
         contents = {
-            ids[name]: {"stored": change.stored.as_json(), "rows": change.stored.rows, "preview": change.preview}
+            ids[name]: {
+                "stored": change.stored.as_json(),
+                "rows": change.stored.rows,
+                "preview": change.preview,
+                "business_date": self._day_of(ids[name]).isoformat(),
+            }
             for name, change in built.changes.items()
         }
         findings = {ids[name]: [self.turn.clean(each) for each in found] for name, found in built.findings.items()}
@@ -223,7 +255,7 @@ def _record(stage: Stage) -> None:
     run, plan = stage.step.run, stage.plans
     if plan["version"]:
         Warehouse.objects.filter(solution=run.solution_id).update(version=plan["version"])
-    about = {"run_number": run.pk, "business_date": run.business_date, "published_at": timezone.now()}
+    about = {"run_number": run.pk, "published_at": timezone.now()}
     for pk, content in plan["contents"]:
         if Table.objects.filter(pk=pk).exists():
             _forget_what_was_replaced(pk, content["stored"]["mode"])
@@ -244,6 +276,7 @@ def _forget_what_was_replaced(pk: int, mode: str) -> None:
 kinds.step_kinds[PUBLISH] = kinds.StepKind(
     perform,
     parts=parts,
+    in_parts=True,
     exclusive=lambda task: f"{PUBLISH} {task.solution_id}",
     commit=f"{ENGINE}.steps.commit",
     discard=f"{ENGINE}.steps.discard",

@@ -1,6 +1,7 @@
 """What passes between a publish step and the engine process. Only the standard library is imported here."""
 
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from enum import StrEnum
 from hashlib import sha256
 from pathlib import Path
@@ -154,6 +155,7 @@ class Axis:
 class GrainPlan(Derived):
     axes: list[Axis]
     measures: dict[str, str]
+    day: date | None  # The value of `$date`, if a measure uses it.
 
 
 @dataclass

@@ -4,7 +4,7 @@ A level has one row per key, and is only ever joined from the left, so no measur
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from publishing.engine.contract import DATE_COLUMN, Axis, GrainPlan, LevelPlan, Mode, recipe_of
 from publishing.engine.levels import MOST_EXAMPLES, all_among, parent_columns
@@ -37,8 +37,7 @@ def build_grain(workshop: Workshop, plan: GrainPlan) -> list[str] | None:
     passed = [level.table for route in routes for level in route.through]
     if awaited := [name for name in passed if name not in workshop.tables]:
         return [f'The grain "{plan.table}" is made once the level "{awaited[0]}" has been published.']
-    day = workshop.context.business_date if "$date" in "".join(plan.measures.values()).lower() else None
-    recipe = recipe_of(plan, source.stamp, [workshop.tables[name].stamp for name in passed], day)
+    recipe = recipe_of(plan, source.stamp, [workshop.tables[name].stamp for name in passed])
     keys, joins, outputs = _keys(workshop, plan, routes)
     if not held or held.recipe != recipe:
         _total(workshop, plan, keys, joins, recipe)
@@ -118,7 +117,8 @@ def _same(one: list[tuple[str, str]], other: list[tuple[str, str]]) -> str:
 
 
 def _total(workshop: Workshop, plan: GrainPlan, keys: dict[str, str], joins: str, recipe: str) -> None:
-    columns, context = workshop.tables[plan.source].columns, workshop.context
+    columns = workshop.tables[plan.source].columns
+    context = replace(workshop.context, business_date=plan.day or workshop.context.business_date)
     values = list(keys.values())
     for name, measure in plan.measures.items():
         if name.lower() in map(str.lower, keys):

@@ -33,6 +33,7 @@ class Input:
     ledger: list[Json] = field(default_factory=list)  # With `read: new`: the line of each of the files.
     tables: str = ""  # A text in which the names of the tables stand, such as a query.
     cursor: int | None = None  # The id of the cursor that it stored.
+    made_by: int | None = None  # The earlier step whose it is, if a reload has taken it over as it was.
 
     def address(self, name: str) -> str:
         return f"{self.place}/{name}"
@@ -51,7 +52,9 @@ class Output:
     files: list[str] = field(default_factory=list)
     # Each is a place and a name. The first is the table itself. Others are its copies, and what is built from it.
     tables: list[list[str]] = field(default_factory=list)
-    part: str = ""  # Of a table that is overwritten a part at a time.
+    part: str = ""  # The business date, if each date has its own files or part of the table.
+    momentary: bool = False  # It is the history of a source that has only today's records, and can be left by itself.
+    made_by: int | None = None  # As of an input.
     regresses: bool = False  # Writing it again would put older values over those of later loads.
     item: Json | None = None  # What the engine needs to remove it, less the names of the files.
 
@@ -63,6 +66,11 @@ class Output:
     def spots(self) -> list[str]:
         """A later output with the same spot takes this one's place, or is merged with it."""
         return self.addresses or [repr([*table, self.part]) for table in self.tables[:1]]
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether it stands for its own run or date, and the next load's does not take its place."""
+        return bool(self.part) or self.effect not in (Effect.OVERWRITTEN, Effect.MERGED)
 
     def engine_item(self) -> Json:
         assert self.item

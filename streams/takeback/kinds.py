@@ -17,7 +17,8 @@ class OwnOutputs:
 
     footprint: Callable[[Staging], tuple[list[Input], list[Output]]]  # The inputs are those besides its sources'.
     why_not_remove: Callable[[Output], str]
-    removal: Callable[[Stream, str, Sequence[Trace]], Step | None]  # Gets the step's name. None if nothing goes.
+    # Gets the step's name, and each added output with the id of the step that added it. None if nothing goes.
+    removal: Callable[[Stream, str, Sequence[tuple[int, Output]]], Step | None]
 
 
 @dataclass

@@ -63,6 +63,8 @@ class Reload(models.Model):
     requested_by = models.CharField(max_length=200)
     files: Any = models.JSONField()  # By owner.
     writers = models.JSONField()  # The steps whose output it read. It reads what their own reloads write.
+    spared = models.JSONField(default=list)  # The owners whose output stays, and which are not loaded again.
+    as_then = models.JSONField(default=list)  # By owner and name, the whole sources that leave out later files.
     corrections = models.TextField()  # JSON: what people had made of its rejected records.
     feeds = models.BooleanField()  # It delivered corrected records, and read nothing new.
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")

@@ -22,10 +22,25 @@ class Affected:
     touches: "list[Touch[Affected]]" = field(default_factory=list)
     reloads: bool = False
     waits_for: str = ""  # What it read that is still wrong afterwards, so that it is not loaded again at once.
+    spared: set[str] = field(default_factory=set)  # The owners whose output stays as it is.
+    remade: set[str] = field(default_factory=set)  # The owners whose table is made anew when added rows go.
 
     @property
     def step_id(self) -> int:
         return self.trace.step_id
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [each for each in self.trace.outputs if each.owner not in self.spared]
+
+    @property
+    def as_then(self) -> set[tuple[str, str]]:
+        """Its whole sources, by owner, that must not take in the files of later loads when it is repeated."""
+        if self.trace.doubt:
+            return set()  # Some of the files that it read have been written again under other names.
+        history = {each.owner for each in self.outputs if each.keeps_history}
+        reads = (touch.input for touch in self.touches if touch.input.files and not touch.input.ledger)
+        return {(read.owner, read.source) for read in reads if read.owner in history}
 
     @property
     def lost(self) -> set[tuple[str, str]]:
@@ -45,7 +60,29 @@ class Affected:
 
     def mends(self, output: Output) -> bool:
         rewritten = self.reloads and output.effect == Effect.OVERWRITTEN
-        return self.taken and (output.effect == Effect.ADDED or rewritten)
+        return self.taken and (output.effect == Effect.ADDED or rewritten or output.owner in self.remade)
+
+    def loses_a_whole_source(self) -> bool:
+        """Such a source would fail for want of a file."""
+        removed = (each for each in self.touches if each.output.effect == Effect.ADDED and each.writer.taken)
+        gone = {each.input.address(each.name) for each in removed if not each.writer.reloads}
+        whole = (read for read in self.trace.inputs if read.files and not read.ledger)
+        return any(gone.issuperset(map(read.address, read.files)) for read in whole)
+
+    def spare(self) -> None:
+        """Sources that share a step need not share its fault, and a momentary one could not be loaded as it was."""
+        outputs = self.trace.outputs
+        wrong = {touch.input.owner for touch in self.touches}
+        if not wrong or self.trace.met_steps:
+            wrong |= {each.owner for each in outputs if not each.momentary}
+        self.spared = {each.owner for each in outputs if each.momentary} - wrong
+        while self.spared:
+            taint: Taint[Affected] = Taint()
+            taint.add(self, [each for each in outputs if each.owner in wrong])
+            if not (readers := {touch.input.owner for touch in taint.touching(self.trace)} - wrong):
+                break
+            wrong |= readers
+            self.spared -= readers
 
 
 class Plan:
@@ -67,6 +104,8 @@ class Plan:
         self._rewound: dict[str, Affected] = {}  # By owner.
         self._rewritten: dict[str, Affected] = {}  # By spot.
         self._last_writers: dict[str, int] = {}
+        self._last_changes: dict[tuple[str, ...], int] = {}  # By table: the last trace that is not taken back.
+        self._remade: set[tuple[str, ...]] = set()
         self._walk()
 
     @property
@@ -81,10 +120,24 @@ class Plan:
         """Whether it is neither removed, nor overwritten by a reload or a later step."""
         if output.effect != Effect.OVERWRITTEN:
             return output.effect != Effect.ADDED
-        is_current = any(self._last_writers[spot] == affected.step_id for spot in output.spots)
-        return is_current and not (affected.reloads and self.at_once)
+        own = affected.step_id
+        is_current = any(self._last_writers.get(spot, own) == own for spot in output.spots)
+        return is_current and not (affected.reloads and self.at_once) and output.owner not in affected.remade
+
+    def outrun_by(self, affected: Affected, output: Output) -> str:
+        """What has been loaded since, so that repeating the step cannot give this output as it would have been."""
+        if not (affected.reloads and self.at_once and output.keeps_history):
+            return ""
+        touches = [each for each in affected.touches if each.input.owner == output.owner]
+        read = {f'"{each.name}"': each.output for each in touches if each.input.tables and not each.input.cursor}
+        if output.momentary and not touches:
+            read["its source"] = output
+        changes = {name: self._last_changes.get(tuple(each.tables[0]), 0) for name, each in read.items()}
+        return next((name for name, last in changes.items() if last > affected.trace.pk), "")
 
     def _walk(self) -> None:
+        if self.root.reloads and self.root.wrong:
+            self.root.spare()
         self._add(self.root)
         self._note_writer(self.root.trace)
         standing = Trace.objects.filter(pk__gt=self.root.trace.pk, seen_until=None)
@@ -99,12 +152,15 @@ class Plan:
         self._spare_the_overwritten()
 
     def _note_writer(self, trace: Trace) -> None:
-        for output in trace.outputs:
+        for output in (each for each in trace.outputs if not each.made_by):
             if output.effect == Effect.OVERWRITTEN:
                 self._last_writers.update(dict.fromkeys(output.spots, trace.step_id))
+            if output.tables and trace.step_id not in self._taken:
+                self._last_changes[tuple(output.tables[0])] = trace.pk
 
     def _affected(self, trace: Trace) -> Affected | None:
-        affected = Affected(trace, touches=list(self._taint.touching(trace)), reloads=True)
+        touches = [each for each in self._taint.touching(trace) if _came_before(each)]
+        affected = Affected(trace, touches=touches, reloads=True)
         if origin := self._reprocessors.get(trace.step_id):
             affected.why, affected.follows = f"It reprocessed corrections of {_run(origin)}.", True
             affected.reloads = origin.reloads or entries.fed_by(trace).exists()
@@ -135,10 +191,13 @@ class Plan:
         affected.taken = wanted and not affected.obstacle
         affected.waits_for = next((each.name for each in affected.touches if not each.writer.mends(each.output)), "")
         affected.reloads = affected.reloads and affected.taken and not affected.waits_for
+        if affected.reloads and affected.loses_a_whole_source():
+            affected.reloads = False
+        affected.spare()
 
     def _add(self, affected: Affected) -> None:
         trace = affected.trace
-        self._taint.add(affected, trace.outputs)
+        self._taint.add(affected, affected.outputs)
         if not affected.taken:
             return
         self._taken[trace.step_id] = affected
@@ -146,19 +205,29 @@ class Plan:
             self._reprocessors.setdefault(step_id, affected)
         for read in affected.rewound():
             self._rewound.setdefault(read.owner, affected)
-        for output in trace.outputs:
+        for output in affected.outputs:
+            if output.effect == Effect.ADDED:
+                self._remade.update(map(tuple, output.tables[1:]))
             if output.regresses and (affected.reloads or affected.waits_for):
                 self._rewritten.update(dict.fromkeys(output.spots, affected))
+        affected.remade = {
+            each.owner for each in affected.outputs if each.tables and tuple(each.tables[0]) in self._remade
+        }
 
     def _spare_the_overwritten(self) -> None:
         """Of thirty nights that each wrote the same report, only the last needs running again."""
         needed = {touch.writer for each in self.later for touch in each.touches}
         for each in self.later:
-            outputs = each.trace.outputs
+            outputs = each.outputs
             if outputs and each not in needed and not each.trace.deliveries:
                 later = (self._last_writers.get(spot) != each.step_id for output in outputs for spot in output.spots)
                 if all(output.effect == Effect.OVERWRITTEN for output in outputs) and all(later):
                     each.reloads = False
+
+
+def _came_before(touch: Touch[Affected]) -> bool:
+    """An input that a reload has taken over was read earlier than its place in the history says."""
+    return touch.input.made_by is None or touch.writer.step_id < touch.input.made_by
 
 
 def _run(affected: Affected) -> str:

@@ -25,6 +25,8 @@ WHY_IT_STAYS = {
     Effect.UNMARKED: '{what}: appended without a mark, as the table has no column "headrace_load".',
     Effect.POSTED: "{what}: sent by HTTP.",
 }
+SPARED = "{what}: kept as they are, since their source has only today's records."
+OUTRUN = "{what}: made again from {source} as it is today, which has been loaded since."
 
 
 @dataclass
@@ -66,7 +68,12 @@ def named(output: Output) -> str:
 
 def _findings(plan: Plan, affected: Affected, engine: Trial, counting: bool) -> Findings:
     trace, findings = affected.trace, Findings()
-    for output in trace.outputs:
+    if affected is plan.root:
+        kept = (each for each in trace.outputs if each.owner in affected.spared)
+        findings.stays += [SPARED.format(what=named(each)) for each in kept]
+    for output in affected.outputs:
+        if source := plan.outrun_by(affected, output):
+            findings.stays.append(OUTRUN.format(what=named(output), source=source))
         if output.effect == Effect.ADDED:
             _added(trace, output, engine, counting, findings)
         elif why := WHY_IT_STAYS.get(Effect(output.effect)):

@@ -15,7 +15,7 @@ from streams.corrections.models import CorrectionQuerySet
 from streams.definitions.access import SERVICE, enter
 from streams.definitions.errors import Declined, Refused
 from streams.definitions.models import Role
-from streams.engine.contract import StepFailure
+from streams.engine.contract import Json, SourceState, StepFailure
 from streams.runs import operations
 from streams.runs.chores import Chore, chores
 from streams.runs.models import LedgerLine, Run, Stage, Status, Step
@@ -96,16 +96,27 @@ def _launch(reload: Reload, chain: Sequence[Reload]) -> Run | None:
         return None
     if step.stream.why_unfinished:
         raise Refused(step.stream.why_unfinished)
-    files = {owner: list(names) for owner, names in reload.files.items()}
-    rewritten = [each.run_id for each in chain if each.trace.step_id in reload.writers and each.run_id]
-    for trace in Trace.objects.filter(step__run__in=rewritten):
-        for address in (address for output in trace.outputs for address in output.addresses):
-            for read in reload.trace.inputs:
-                if read.ledger and address.startswith(read.address("")):
-                    files.setdefault(read.owner, []).append(address.removeprefix(read.address("")))
-    options = {RELOAD: {"step": step.pk, "files": files}, "accept_rejects": step.options.get("accept_rejects", False)}
+    options = {RELOAD: _scope(reload, chain), "accept_rejects": step.options.get("accept_rejects", False)}
     again = Step(stream=step.stream, name=step.name, part=step.part, options=options)
     return operations.launch(step.stream, [again], step.run.business_date, reload.requested_by, purpose=RELOAD)
+
+
+def _scope(reload: Reload, chain: Sequence[Reload]) -> Json:
+    """What the step that repeats another is to load."""
+    trace = reload.trace
+    rewriters = [each.run_id for each in chain if each.trace.step_id in reload.writers and each.run_id]
+    outputs = (output for each in Trace.objects.filter(step__run__in=rewriters) for output in each.outputs)
+    rewritten = [address for output in outputs for address in output.addresses]
+    files, as_then = {owner: list(names) for owner, names in reload.files.items()}, []
+    for read in trace.inputs:
+        place = read.address("")
+        anew = [address.removeprefix(place) for address in rewritten if address.startswith(place)]
+        if read.ledger:
+            files.setdefault(read.owner, []).extend(anew)
+        elif [read.owner, read.source] in reload.as_then:
+            as_then.append([read.owner, read.source, [*read.files, *anew]])
+    owners = sorted({each.owner for each in (*trace.inputs, *trace.outputs)}.difference(reload.spared))
+    return {"step": trace.step_id, "owners": owners, "spared": reload.spared, "files": files, "as_then": as_then}
 
 
 def _feed(reload: Reload, chain: Sequence[Reload]) -> Run | None:
@@ -124,6 +135,10 @@ def _only_its_own_files(turn: Turn, load: Load) -> None:
     if about := turn.step.options.get(RELOAD):
         for state in load.work.states.values():
             state.only = frozenset(about["files"].get(load.owner, ()))
+        whole = {(owner, source): frozenset(names) for owner, source, names in about["as_then"]}
+        for source in load.work.definition["sources"]:
+            if names := whole.get((load.owner, load.label or source["id"])):
+                load.work.states.setdefault(source["id"], SourceState(only=names))
 
 
 @intending.add

@@ -35,7 +35,7 @@ class Taint(Generic[Writer]):
 
     def overwrite(self, outputs: Iterable[Output]) -> None:
         for output in outputs:
-            if output.effect != Effect.OVERWRITTEN:
+            if output.effect != Effect.OVERWRITTEN or output.made_by:
                 continue
             for address in output.addresses:
                 self._files.pop(address, None)

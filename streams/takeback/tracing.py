@@ -1,6 +1,7 @@
 """Keeps with each commit what it read and wrote. Plans that hold records are not kept."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from uuid import UUID
 
 from streams.corrections.owners import USES_DATE
@@ -10,7 +11,7 @@ from streams.runs.models import Cursor, KeyBatch
 from streams.runs.staging import Load, Staging, intended
 from streams.takeback.footprints import Effect, Input, Output, place_of
 from streams.takeback.kinds import own_outputs
-from streams.takeback.models import TAKE_BACK, Trace
+from streams.takeback.models import RELOAD, TAKE_BACK, Trace
 from streams.takeback.spreading import Taint
 
 EFFECTS_OF_MODES = {"append": Effect.ADDED, "merge": Effect.MERGED}
@@ -27,6 +28,8 @@ def _keep_trace(staging: Staging) -> None:
         inputs += further
     else:
         outputs = [each for load in loads for each in _outputs(load)]
+    if (about := turn.step.options.get(RELOAD)) and about["spared"]:
+        _take_over(Trace.objects.get(step=about["step"]), about["spared"], inputs, outputs)
     if not (outputs or any(staging.stage.counts.values()) or any(each.ledger for each in inputs)):
         return
     met = [UUID(path.name) for load in loads for path in load.outcome.met_keys]
@@ -46,13 +49,24 @@ def effect_of_mode(mode: str) -> Effect:
     return EFFECTS_OF_MODES.get(mode, Effect.OVERWRITTEN)
 
 
+def is_incremental(source: Json) -> bool:
+    return source.get("read") == "new" or bool(source.get("cursor"))
+
+
 def regresses(definition: Json, effect: str) -> bool:
     """Whether a pipeline that runs again for an earlier load writes other values than the latest load did."""
-    whole = [each for each in definition["sources"] if not (each.get("read") == "new" or each.get("cursor"))]
+    whole = [each for each in definition["sources"] if not is_incremental(each)]
     if effect == Effect.MERGED and len(whole) < len(definition["sources"]):
         return True
     dated = USES_DATE.search(str([whole, definition.get("processes")]))
     return effect in (Effect.MERGED, Effect.OVERWRITTEN) and bool(dated)
+
+
+def _take_over(earlier: Trace, spared: list[str], inputs: list[Input], outputs: list[Output]) -> None:
+    """What a take-back left of a step now goes with its reload, where the next take-back can find it."""
+    step_id = earlier.step_id
+    inputs += [replace(each, made_by=each.made_by or step_id) for each in earlier.inputs if each.owner in spared]
+    outputs += [replace(each, made_by=each.made_by or step_id) for each in earlier.outputs if each.owner in spared]
 
 
 def _refuse_what_was_taken_back(trace: Trace) -> None:
@@ -98,6 +112,7 @@ def _output(load: Load, target: Json, staged: Staged) -> Output:
     elif target["kind"] == "file":
         output.effect = Effect.OVERWRITTEN if plan["overwrite"] else Effect.ADDED
         output.place, output.files = place_of(load.work.context, target.get("connection")), plan["files"]
+        output.part = load.work.context.business_date.isoformat() if USES_DATE.search(target["path"]) else ""
         plan = {"location": plan["location"]}
     elif target["kind"] == "sql":
         output.target, output.effect = target["table"], effect_of_mode(target["mode"])

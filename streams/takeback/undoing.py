@@ -44,7 +44,9 @@ def steps_for(plan: Plan, reason: str, *, accepted: bool) -> list[Step]:
     steps = []
     for stream, affected in reversed(by_stream.items()):
         name, own = f"Take back: {stream}", kinds.own_outputs.get(stream.type)
-        step = own.removal(stream, name, [each.trace for each in affected]) if own else None
+        outputs = ((each.step_id, output) for each in affected for output in each.outputs)
+        added = [(output.made_by or step_id, output) for step_id, output in outputs if output.effect == Effect.ADDED]
+        step = own.removal(stream, name, added) if own else None
         step = step or Step(stream=stream, name=name, options={"kind": TAKE_BACK})
         step.options[TAKE_BACK] = {**request, "undo": [_order(plan, each) for each in reversed(affected)]}
         steps.append(step)
@@ -52,12 +54,14 @@ def steps_for(plan: Plan, reason: str, *, accepted: bool) -> list[Step]:
 
 
 def _order(plan: Plan, affected: Affected) -> Json:
-    staying = [each for each in affected.trace.outputs if plan.stays(affected, each) and each.effect != Effect.MAILED]
+    staying = [each for each in affected.outputs if plan.stays(affected, each) and each.effect != Effect.MAILED]
     return {
         "step": affected.step_id,
         "wrong": sorted(affected.wrong),
         "lost": sorted(affected.lost),
         "writers": sorted({touch.writer.step_id for touch in affected.touches}),
+        "spared": sorted(affected.spared),
+        "as_then": sorted(affected.as_then),
         "reload": plan.at_once and affected.reloads,
         "stays": [f"Not undone ({each.effect}): {named(each)}." for each in staying],
         "waits_for": affected.waits_for,
@@ -135,7 +139,8 @@ def _undo_step(turn: Turn, trace: Trace, order: Json, told: str) -> None:
         # What the step that was asked for had delivered is what was wrong.
         wrong = set(entries.fed_by(Trace(step_id=request["step"])).values_list("pk", flat=True)) if fed else ()
         carried = [each for each in fed if each.pk not in wrong] if fed else entries.worth_carrying(going)
-        about = {"files": files, "writers": order["writers"], "corrections": packed(list(map(list, carried)))}
+        about = {"files": files, "corrections": packed(list(map(list, carried)))}
+        about |= {key: order[key] for key in ("writers", "spared", "as_then")}
         Reload.objects.create(solution=run.solution, trace=trace, requested_by=run.started_by, feeds=bool(fed), **about)
     elif order["waits_for"]:
         turn.log(f'Run {trace.step.run_id} is not repeated, as "{order["waits_for"]}" is still wrong.', level="warning")

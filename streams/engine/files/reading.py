@@ -34,7 +34,7 @@ def read_options(source: FileSource, scratch: Path, sample: bool = False) -> Rea
 
 class FileReading(LocalReading):
     def __init__(self, source: FileSource, context: Context, state: SourceState, sample: bool = False) -> None:
-        self.source, self.receipt = source, Receipt()
+        self.source, self.only, self.receipt = source, state.only, Receipt()
         self.options = read_options(source, context.scratch, sample)
         self.glob = Glob(Template.parse(source.path).at(context).fill())
         self.store = open_store(context, source.connection)
@@ -73,7 +73,7 @@ class FileReading(LocalReading):
             before, files = set(files), self._matching()
             if moving := [file.name for file in files if file not in before]:
                 raise StepFailure(f'"{moving[0]}" is still being written. Restart once it is complete.')
-        self._require(len(files), 1 if self.options.sample else max(self.source.min_files, 1), "")
+        self._require(len(files), 1 if self.options.sample or self.only else max(self.source.min_files, 1), "")
         self.watched = files
         self.store.prefetch(files)
         return [(file, self.store.fetch(file)) for file in files]
@@ -81,8 +81,6 @@ class FileReading(LocalReading):
     def _new(self, state: SourceState) -> list[tuple[StoredFile, Path]]:
         files, settled = self._matching(), []
         for file in files:
-            if state.only is not None and file.name not in state.only:
-                continue
             if self._unsettled_for(file) > 0:
                 reporting.log(
                     f'"{file.name}" has only just changed, and waits for a later run.', element=self.source.id
@@ -105,7 +103,7 @@ class FileReading(LocalReading):
             raise StepFailure(f'"{self.glob.pattern}" matches more than {MOST_FILES:,} files. Move older ones away.')
         if odd := next((file.name for file in files if not _is_unicode(file.name)), None):
             raise StepFailure(f"The name of the file {odd!a} is not UTF-8. Rename it.")
-        return files
+        return files if self.only is None else [file for file in files if file.name in self.only]
 
     def _unsettled_for(self, file: StoredFile) -> float:
         seconds = self.source.settle_seconds

@@ -197,3 +197,23 @@ def test_a_reload_waits_for_another_run_of_its_stream(solution):
     reloading.advance_all()
     work()
     assert delivered(solution, "onward/*.csv") == ["a,1"]
+
+
+def test_a_repeated_report_of_all_files_does_not_take_in_those_of_later_days(solution):
+    stream, report = usage(solution), reader(solution, target="report/{date}.csv", read="all")
+    deliver(solution, "w,9", name="wrong")
+    runs = []
+    for day in (1, 2):
+        runs.append(loads(stream, f"good {day}", f"id{day},{day}"))
+        succeeds(report, date(2026, 3, day))
+    take_back(runs[0], wrong=["in/wrong.csv"], later="all")
+    assert delivered(solution, "report/2026-03-01.csv") == ["id1,1"]
+    assert delivered(solution, "report/2026-03-02.csv") == ["id1,1", "id2,2"]
+
+
+def test_a_report_whose_only_file_goes_is_said_to_stay_wrong(solution):
+    wrong = loads(usage(solution), "wrong", "w,9")
+    succeeds(reader(solution, target="report.csv", read="all"))
+    [line] = preview(wrong).stays()
+    assert '"report.csv" (1 record): overwritten, and wrong' in line
+    take_back(wrong, later="all", accept_irreversible=True)

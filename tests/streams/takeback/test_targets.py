@@ -128,6 +128,7 @@ def test_unsent_mail_is_discarded_and_sent_mail_is_reported(solution, settings):
         unsent = loads(stream, "unsent", "b,2")
         assert findings(sent).stays == ['1 mail sent, to "ops@example.com".']
         assert "1 mail still in the outbox." in findings(unsent).goes
+        assert (findings(sent).doubles, findings(unsent).doubles) == (True, False)
         take_back(unsent)
         do_all_once()
         assert (len(smtp.mails), Message.objects.first().state) == (1, "discarded")
