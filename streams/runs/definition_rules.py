@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from django.db.models import Q
 
 from streams.definitions import connections, solutions, streams
-from streams.definitions.models import Connection, Solution, Stream
+from streams.definitions.models import DEFAULT_POOL, Connection, Solution, Stream
 from streams.engine.contract import Json
-from streams.runs import memory
-from streams.runs.models import Run, Stage
+from streams.runs import memory, queue
+from streams.runs.models import Run, Stage, Status
 from streams.runs.schedules.operations import remove_schedule
 
 
@@ -29,6 +29,16 @@ def _forget(stream: Stream) -> None:
 @streams.changing.add
 def _memory_follows_renames(stream: Stream, definition: Json, renames: Mapping[str, str]) -> None:
     memory.rename_elements(stream.owner, renames)
+
+
+@streams.changing.add
+def _waiting_runs_follow_to_another_pool(stream: Stream, definition: Json, renames: Mapping[str, str]) -> None:
+    pool = definition.get("pool", DEFAULT_POOL)
+    if pool == stream.pool:
+        return
+    for run in Run.objects.live().filter(token="", pool=stream.pool, solution=stream.solution_id):
+        if run.steps.filter(status=Status.PENDING).values_list("stream", flat=True).first() == stream.pk:
+            queue.send(run, pool, run.not_before)
 
 
 @solutions.before_delete.add

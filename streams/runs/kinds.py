@@ -19,6 +19,7 @@ class Part:
 class StepKind:
     perform: Callable[[Turn], None]  # Raises StepFailure.
     parts: Callable[[Stream], list[Part]] = lambda stream: [Part(stream.name)]  # May raise Refused.
+    in_parts: bool = False  # Whether those have keys.
     exclusive: Callable[[Stream], str] = lambda stream: ""  # Steps with the same text run one at a time.
     # For a kind that stages its output: the dotted names of functions that the engine process calls.
     commit: str = ""  # (definition, context, plans)

@@ -15,9 +15,11 @@ from streams.runs.models import Cursor, KeyBatch, LedgerLine, Run, Step
 MODELS = (LedgerLine, Cursor, KeyBatch)
 
 
-def source_states(owner: str, definition: Json) -> dict[str, SourceState]:
+def source_states(owner: str, definition: Json, renames: Mapping[str, str] = {}) -> dict[str, SourceState]:
+    """`renames` leads from the names in this definition to the stored ones."""
     incremental = [source for source in definition.get("sources", ()) if source.get("read") or source.get("cursor")]
-    return {source["id"]: _state(owner, source, {each["id"] for each in incremental}) for source in incremental}
+    stored = {source["id"]: {**source, "id": renames.get(source["id"], source["id"])} for source in incremental}
+    return {name: _state(owner, source, {each["id"] for each in stored.values()}) for name, source in stored.items()}
 
 
 def _state(owner: str, source: Json, incremental: set[str]) -> SourceState:
@@ -37,10 +39,12 @@ def _state(owner: str, source: Json, incremental: set[str]) -> SourceState:
     return SourceState(ledger, frozenset(approved), taken_back=frozenset(taken_back))
 
 
-def remembered_keys(owner: str, definition: Json, business_date: date) -> dict[str, list[Path]]:
+def remembered_keys(
+    owner: str, definition: Json, business_date: date, renames: Mapping[str, str] = {}
+) -> dict[str, list[Path]]:
     keys = {}
     for element, days in _remembering(definition).items():
-        batches = KeyBatch.objects.filter(owner=owner, element=element)
+        batches = KeyBatch.objects.filter(owner=owner, element=renames.get(element, element))
         unexpired = batches.filter(business_date__gte=_days_before(business_date, days)).order_by("at")
         keys[element] = [_cached(pk) for pk in unexpired.values_list("pk", flat=True)]
     return keys

@@ -224,9 +224,9 @@ def _halt(run: Run, to: Status, by: Actor) -> None:
 
 def _renew(step: Step, attempt: int, accept_rejects: bool, changed_files: Choice | Mapping[str, Choice] | None) -> Json:
     """Make the step that did not succeed ready for the next attempt. Returns what the operator decided."""
-    if Stage.objects.filter(step=step, state=Stage.State.INTENDED).exists():
-        # It is past the point of no return, so its turn only completes the commit.
-        step.change(status=Status.PENDING, finished_at=None)
+    if stage := Stage.objects.filter(step=step, state=Stage.State.INTENDED).first():
+        # It is past the point of no return, so its turn only completes the commit, whatever its stream has become.
+        step.change(status=Status.PENDING, finished_at=None, options={**step.options, "kind": stage.type})
         return {}
     decided: Json = {}
     if accept_rejects and "rejects" in step.trouble:

@@ -21,12 +21,14 @@ from streams.runs.models import Run, Stage, Status, Step
 from streams.runs.models.history import outcome
 from streams.runs.processes import tree
 from streams.runs.processes.children import Warden
-from streams.runs.transitions import end_early, move, move_step, note, successor
+from streams.runs.transitions import end_at, end_early, move, move_step, note, successor
 from streams.runs.turn import LONGEST_MESSAGE, Ownership, OwnershipLost, ShuttingDown, StopRequested, Turn
 
 LOOK_AGAIN = timedelta(seconds=0.5)
 LONGEST_RETRY_DELAY_SECONDS = 3600
 DATABASE_PATIENCE_SECONDS = 60
+DATABASE_PAUSE_SECONDS = 1
+RESTART_OPTIONS = {"failed_at", "accept_rejects"}
 
 warden = Warden()
 
@@ -75,6 +77,7 @@ class Runner:
     def _perform(self, turn: Turn) -> Exception | None:
         self.ownership.show(LogLine(f'"{turn.step}" started.', "info", ""))
         try:
+            _require_planned_type(turn)
             step_kinds[turn.kind].perform(turn)
         except (StepFailure, StopRequested) as ending:
             return ending
@@ -91,9 +94,12 @@ class Runner:
     def _advance(self, turn: Turn | None, ending: Exception | None) -> Turn | None:
         """End one step and begin the next in a single transaction. If the database is away, wait for it a while."""
         deadline = time.monotonic() + DATABASE_PATIENCE_SECONDS
+        in_doubt = False
         while True:
             try:
                 with self.ownership.locked():
+                    if in_doubt:
+                        return self._advance_again(turn, ending)
                     if turn:
                         self._finish(turn, ending)
                     return self._begin_next() if self.run.is_live else None
@@ -101,7 +107,19 @@ class Runner:
                 if time.monotonic() > deadline or connection.in_atomic_block:
                     raise
                 connection.close()
-                time.sleep(1)
+                in_doubt = True
+                time.sleep(DATABASE_PAUSE_SECONDS)
+
+    def _advance_again(self, turn: Turn | None, ending: Exception | None) -> Turn | None:
+        """The last transaction may have been stored although its answer was lost. The steps' rows tell."""
+        running = self.run.steps.filter(status=Status.RUNNING).select_related("stream").first()
+        if running and running.stream and not (turn and running == turn.step):
+            return Turn(self.ownership, running, running.stream)
+        if turn and running:
+            self._finish(turn, ending)
+        elif turn:
+            turn.write_log()
+        return self._begin_next() if self.run.is_live else None
 
     def _finish(self, turn: Turn, ending: Exception | None) -> None:
         run, step = self.run, turn.step
@@ -117,24 +135,20 @@ class Runner:
             end_early(run, Status(run.stop_as), run.detail)
         else:
             detail = turn.clean(str(ending))[:LONGEST_MESSAGE]
-            move_step(run, step, Status.FAILED, detail, trouble=_trouble(ending))
-            if not self._retry(turn, ending):
-                move(run, Status.FAILED, f'"{step}" failed. {detail}', step=step)
+            if _is_tried_again(turn, ending):
+                move_step(run, step, Status.FAILED, detail)
+                self._retry(turn)
+            else:
+                end_at(run, step, Status.FAILED, detail, trouble=_trouble(ending))
 
-    def _retry(self, turn: Turn, failure: Exception) -> bool:
+    def _retry(self, turn: Turn) -> None:
         step, options = turn.step, turn.stream.definition
-        needs_a_person = isinstance(failure, TooManyRejects | ChangedFiles | StaleCursor | ShuttingDown)
-        if needs_a_person or step.retry >= options.get("retries", 0):
-            return False
-        if Stage.objects.filter(step=step, state=Stage.State.INTENDED).exists():
-            return False
         first_delay = options.get("retry_delay_seconds", DEFAULT_RETRY_DELAY_SECONDS)
         delay = min(first_delay * 2**step.retry, LONGEST_RETRY_DELAY_SECONDS)
         successor(step, retry=step.retry + 1)
         waiting = f'"{step}" is tried again after {delay:,} s (retry {step.retry + 1} of {options["retries"]}).'
         note(self.run, waiting, level="warning", step=step)
         self.run.change(not_before=timezone.now() + timedelta(seconds=delay), detail=waiting)
-        return True
 
     def _begin_next(self) -> Turn | None:
         run = self.run
@@ -145,15 +159,14 @@ class Runner:
                 end_early(run, Status(run.stop_as), run.detail)
                 return None
             if step.stream is None:
-                move_step(run, step, Status.FAILED, "Its stream has been deleted.")
-                move(run, Status.FAILED, f'"{step}" failed. {step.detail}', step=step)
+                end_at(run, step, Status.FAILED, "Its stream has been deleted.")
                 return None
             if self._waits(step, step.stream):
                 return None
             if not _done_alone(run, step):
                 return self._begin(step, step.stream)
-        if run.status == Status.STOPPING and run.later_dates:
-            # Its success would start the next date.
+        if run.status == Status.STOPPING and (run.later_dates or run.purpose):
+            # Its success would start a further run, such as that of the next date.
             end_early(run, Status(run.stop_as), run.detail)
             return None
         move(run, Status.SUCCEEDED, f"The run {outcome(Status.SUCCEEDED, run.rejected)}.")
@@ -197,6 +210,21 @@ class Runner:
         return Turn(self.ownership, step, stream)
 
 
+def _require_planned_type(turn: Turn) -> None:
+    if "kind" not in turn.step.options and bool(turn.step.part) != step_kinds[turn.kind].in_parts:
+        raise StepFailure(
+            f'"{turn.stream}" has become another type of stream since this run was started, and needs other steps. '
+            "Dismiss this run, and start a new one."
+        )
+
+
+def _is_tried_again(turn: Turn, failure: Exception) -> bool:
+    needs_a_person = isinstance(failure, TooManyRejects | ChangedFiles | StaleCursor | ShuttingDown)
+    if needs_a_person or turn.step.retry >= turn.stream.definition.get("retries", 0):
+        return False
+    return not Stage.objects.filter(step=turn.step, state=Stage.State.INTENDED).exists()
+
+
 def _between_its_steps(exclusive: str, run: Run) -> Step | None:
     """A step of another run's exclusive stream that has more to come, such as a retry, and so still has its turn."""
     others = Run.objects.live().exclude(pk=run.pk)
@@ -207,7 +235,8 @@ def _between_its_steps(exclusive: str, run: Run) -> Step | None:
 def _done_alone(run: Run, step: Step) -> bool:
     """After a restart: mark the step that had failed as done, if its stream has since succeeded by itself."""
     since = step.options.get("failed_at")
-    if not since or run.job_id == step.stream_id or "take_back" in step.options:
+    # Any other option gives the step a job that an ordinary run does not do, such as reprocessing.
+    if not since or run.job_id == step.stream_id or step.options.keys() - RESTART_OPTIONS:
         return False
     alone = Run.objects.filter(job=step.stream_id, purpose="", status=Status.SUCCEEDED, finished_at__gt=since)
     if later := alone.filter(business_date=run.business_date).first():

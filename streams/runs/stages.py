@@ -156,7 +156,8 @@ def _mark_committed(stage: Stage) -> None:
     detail = " ".join([*late, *step.trouble.get("given_up", ())])
     move_step(run, step, Status.SUCCEEDED, detail, counts=stage.counts)
     if run.status in (Status.FAILED, Status.STOPPED):
-        run.change(detail=f'It {run.status} during the commit of "{step}", which is now complete. Restart to go on.')
+        advice = "" if run.dismissed_at else " Restart to go on."
+        run.change(detail=f'It {run.status} during the commit of "{step}", which is now complete.{advice}')
     committed.apply(stage)
 
 

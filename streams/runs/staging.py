@@ -52,13 +52,14 @@ class Staging:
         label: str = "",
     ) -> Outcome:
         """Stage a pipeline by calling `function(work, *arguments)` in the engine process."""
-        work = Work(
-            definition,
-            self.context,
-            states=memory.source_states(owner, definition),
-            remembered_keys=memory.remembered_keys(owner, definition, self.context.business_date),
-            accept_rejects=self.turn.step.options.get("accept_rejects", False),
-        )
+        work = Work(definition, self.context, accept_rejects=self.turn.step.options.get("accept_rejects", False))
+        # Memory is kept under the elements' latest names. It is read again if an edit came between, as holding the
+        # lock over a long ledger would make every other run wait.
+        recalled_under = None
+        while (current := latest()) != recalled_under:
+            recalled_under, renames = current, renamed_elements(definition, current, {})
+            work.states = memory.source_states(owner, definition, renames)
+            work.remembered_keys = memory.remembered_keys(owner, definition, self.context.business_date, renames)
         load = Load(owner, work, latest, label)
         preparing.apply(self.turn, load)
         try:

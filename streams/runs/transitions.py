@@ -70,8 +70,7 @@ def move(run: Run, to: Status, message: str, *, step: Step | None = None, **chan
 
 
 def move_step(run: Run, step: Step, to: Status, detail: str = "", **changes: Any) -> None:
-    moment = "started_at" if to == Status.RUNNING else "finished_at"
-    step.change(status=to, detail=detail, progress="", **{moment: timezone.now()}, **changes)
+    _set_step(step, to, detail, **changes)
     if to == Status.SUCCEEDED and (rejected := step.counts.get("rejected")):
         run.change(rejected=run.rejected + rejected)
     message = f'"{step}" {"started" if to == Status.RUNNING else step.outcome}. {detail}'.strip()
@@ -83,9 +82,15 @@ def end_early(run: Run, to: Status, why: str) -> None:
     step = run.steps.filter(status=Status.RUNNING).first()
     if step:
         committing = Stage.objects.filter(step=step, state=Stage.State.INTENDED).exists()
-        why = f"{why} {COMMIT_GOES_ON}" if committing else why
-        move_step(run, step, to, why)
-    move(run, to, f'"{step}" {to}. {why}' if step else why, step=step)
+        end_at(run, step, to, f"{why} {COMMIT_GOES_ON}" if committing else why)
+    else:
+        move(run, to, why)
+
+
+def end_at(run: Run, step: Step, to: Status, why: str, **changes: Any) -> None:
+    """End a step and with it its run, which is one event."""
+    _set_step(step, to, why, **changes)
+    move(run, to, f'"{step}" {to}. {why}', step=step)
 
 
 def successor(step: Step, **changes: Any) -> Step:
@@ -93,6 +98,11 @@ def successor(step: Step, **changes: Any) -> Step:
     step.change(superseded=True)
     kept = {name: getattr(step, name) for name in ("run_id", "position", "stream_id", "name", "part", "options")}
     return Step.objects.create(**{**kept, "attempt": step.attempt, **changes})
+
+
+def _set_step(step: Step, to: Status, detail: str, **changes: Any) -> None:
+    moment = "started_at" if to == Status.RUNNING else "finished_at"
+    step.change(status=to, detail=detail, progress="", **{moment: timezone.now()}, **changes)
 
 
 def _schedule_holds(run: Run) -> bool:

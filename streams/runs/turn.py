@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from django.db import transaction
+from django.db import DatabaseError, InterfaceError, connection, transaction
 from django.utils import timezone
 
 from streams.definitions.access import SERVICE, enter
@@ -18,13 +18,15 @@ from streams.engine.contract import Level, StepFailure
 from streams.engine.redaction import redact
 from streams.engine.reporting import LogLine, Note
 from streams.runs.models import Event, Run, Status, Step
-from streams.runs.models.service import HEARTBEAT
+from streams.runs.models.service import HEARTBEAT, LOST_AFTER
 from streams.runs.processes.children import Engine, Warden
 
 POLL_SECONDS = 0.04
 WRITE_EVERY_SECONDS = 0.5
 MOST_LOG_LINES = 5_000
 LONGEST_MESSAGE = 20_000
+# A step that cannot reach the database ends before others give it up for lost, and so before it can be restarted.
+LONGEST_OUTAGE_SECONDS = (LOST_AFTER - HEARTBEAT).total_seconds() * 2 / 3
 
 
 class StopRequested(Exception):
@@ -79,7 +81,7 @@ class Turn:
         self._unwritten: list[Event] = []
         self._lines = 0
         self._progress = ""
-        self._started = self._polled = self._written = time.monotonic()
+        self._started = self._polled = self._answered = self._written = time.monotonic()
 
     @property
     def business_date(self) -> date:
@@ -108,12 +110,23 @@ class Turn:
             return False
         self._polled = now
         self.ownership.check()
+        try:
+            stopping = self._report_and_ask(now)
+        except (DatabaseError, InterfaceError):
+            if time.monotonic() - self._answered > LONGEST_OUTAGE_SECONDS or connection.in_atomic_block:
+                raise
+            connection.close()
+            return False
+        self._answered = now
+        return stopping
+
+    def _report_and_ask(self, now: float) -> bool:
         due = WRITE_EVERY_SECONDS if self._unwritten or self._progress else HEARTBEAT.total_seconds()
         if now - self._written >= due:
-            self._written = now
             with transaction.atomic():
                 self.ownership.beat()
                 self.write_log()
+            self._written = now
         status = Run.objects.filter(pk=self.run.pk, token=self.ownership.token).values_list("status", flat=True).first()
         if status is None:
             raise OwnershipLost

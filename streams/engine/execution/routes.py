@@ -27,6 +27,7 @@ class Routes:
             for name, inputs in pipeline.inputs.items()
         }
         self._only_fed = work.reprocess and bool(fed) and not work.rerun_whole
+        self._all_whole = work.reprocess and work.rerun_whole
         self._check_fed(fed)
         # For each element that works in this run: the inputs that bring it records, without its reference.
         self.carriers = self._carriers(self._live({*with_input, *fed}))
@@ -83,6 +84,9 @@ class Routes:
             for target in self.pipeline.targets
             if target.id in live and (self.incremental(target.id) or not self._only_fed)
         }
+        if self._all_whole:
+            # Even those that no record is waiting for, such as a reference: their rejects are to be tried again.
+            needed.update(name for name in live if not self.incremental(name))
         for name in reversed(self.pipeline.inputs):
             if name in needed:
                 inputs = [origin for origin in self.record_inputs[name] if origin in live]

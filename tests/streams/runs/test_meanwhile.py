@@ -130,7 +130,7 @@ def test_each_step_runs_once_when_the_database_goes_as_a_transaction_ends(
             raise OperationalError("server closed the connection unexpectedly")
 
     monkeypatch.setattr(Ownership, "locked", unreliable)
-    monkeypatch.setattr("streams.runs.runner.DATABASE_PAUSE_SECONDS", 0, raising=False)
+    monkeypatch.setattr("streams.runs.runner.DATABASE_PAUSE_SECONDS", 0)
     run = run_to_end(group)
     assert marks(solution) == ["A", "B", "B", "C"]
     assert (run.status, set(statuses(run).values())) == ("succeeded", {"succeeded"})
