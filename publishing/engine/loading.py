@@ -45,6 +45,9 @@ class TableTarget(Target):
     def overwrites(self) -> bool:
         return self.loading.mode in (Mode.REPLACE, Mode.SNAPSHOT)
 
+    def merge_key(self) -> tuple[str, ...]:
+        return self.loading.key if self.loading.mode == Mode.MERGE else ()
+
 
 def load(work: Work, loading: Loading) -> Outcome:
     pipeline = check(without_table(work.definition))

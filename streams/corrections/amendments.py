@@ -9,7 +9,7 @@ from streams.corrections.models import Correction, CorrectionQuerySet, State, un
 from streams.engine.contract import Amendment
 from streams.runs.previews import standing_amendments
 
-COLUMNS = ("pk", "element", "content_json", "layout_json", "file", "line", "fingerprint", "status")
+COLUMNS = ("pk", "element", "content_json", "layout_json", "file", "line", "fingerprint", "status", "arrival")
 
 
 def standing(owner: str, renames: Mapping[str, str] = {}) -> list[Amendment]:
@@ -21,11 +21,13 @@ def standing(owner: str, renames: Mapping[str, str] = {}) -> list[Amendment]:
 def amendments(entries: CorrectionQuerySet, renames: Mapping[str, str] = {}) -> list[Amendment]:
     """`renames` leads from the stored names of elements to those in the definition that is to run."""
     found = []
-    for pk, element, text, layout, file, line, fingerprint, status in entries.values_list(*COLUMNS).iterator():
+    rows = entries.values_list(*COLUMNS).iterator()
+    for pk, element, text, layout, file, line, fingerprint, status, arrival in rows:
         content = orjson.loads(text)
         record, raw = ({}, content) if isinstance(content, str) else (content, None)
         element, discard = renames.get(element, element), status == State.DISCARDED
-        found.append(Amendment(pk, element, record, raw, unpacked_layout(layout), file, line, fingerprint, discard))
+        layout = unpacked_layout(layout)
+        found.append(Amendment(pk, element, record, raw, layout, file, line, fingerprint, discard, arrival))
     return found
 
 

@@ -116,6 +116,7 @@ class Correction(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     run_number = models.BigIntegerField()
     step_number = models.BigIntegerField(db_index=True)
+    arrival = models.BigIntegerField(default=0)  # See `merges`.
     # The entry from which this one branched, when a reprocessed record was rejected at several elements.
     parent_number = models.BigIntegerField(null=True)
     # Set from queueing until a run has dealt with the entry, so that a restart finds those that were unlocked.

@@ -10,7 +10,7 @@ import orjson
 from django.db import transaction
 from django.db.models import Count, Q
 
-from streams.corrections import bulk, reprocessing
+from streams.corrections import bulk, merges, reprocessing
 from streams.corrections.models import (
     RAW,
     Change,
@@ -140,6 +140,11 @@ def reopen(entries: CorrectionQuerySet, *, by: Actor) -> int:
     owner = _enter(entries, by)
     if can_be_reopened(entries).count() < entries.count():
         raise Refused("Only discarded records and standing corrections can be reopened.")
+    if outdated := entries.filter(arrival=merges.FORGOTTEN).first():
+        raise Refused(
+            f"Rows have been merged since correction {outdated.pk} was discarded, so it could replace a newer one. "
+            "Send the record again as new input instead."
+        )
     _require_elements(owner, entries)
     count = _move(entries, State.OPEN, Change.Action.REOPENED, by)
     by.record("reopened records of", owner.subject, owner.solution.pk, after={"entries": count})

@@ -46,13 +46,18 @@ class Outputs:
 def dates_to_restore(owner: Owner, reprocessed: Collection[date]) -> list[date]:
     """The later dates whose output a whole run for these would overwrite, as with `latest.csv` beside `{date}.csv`."""
     targets = owner.definition.get("targets", ())
-    if len(targets) < 2 or not reprocessed:
+    merges = any(_merges_whole_records(owner.definition, target) for target in targets)
+    if not reprocessed or (len(targets) < 2 and not merges):
         return []
     steps = Step.objects.filter(stream=owner.steps()[0], audit__isnull=False, run__purpose="")
     history = list(dict.fromkeys(steps.order_by("-pk").values_list("run__business_date", flat=True)))
     overwriting = list(filter(owner.overwrites, targets))
     restored: set[date] = set()
-    waiting = set(reprocessed)
+    if merges:
+        # Any later date may have merged a row that this one's whole input would put back as it was.
+        first = min(reprocessed)
+        restored = {day for day in history if day > first and not _same(owner, _inputs(owner.definition), first, day)}
+    waiting = {*reprocessed, *restored}
     while waiting:
         waiting.remove(day := min(waiting))
         for target in overwriting:
@@ -61,6 +66,12 @@ def dates_to_restore(owner: Owner, reprocessed: Collection[date]) -> list[date]:
                 restored.add(last)
                 waiting.add(last)
     return sorted(restored)
+
+
+def _merges_whole_records(definition: Json, target: Json) -> bool:
+    before = reached(definition, target["id"], "to", "from")
+    sources = [source for source in definition.get("sources", ()) if source["id"] in before]
+    return target.get("mode") == "merge" and not any(each.get("read") or each.get("cursor") for each in sources)
 
 
 def _inputs(definition: Json) -> list[Json]:

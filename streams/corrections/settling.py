@@ -92,8 +92,11 @@ class Settlement:
         run = self.turn.run
         bulk.insert(
             Correction,
-            (*ERROR, *CONTENT, "fingerprint", "parent_number"),
-            ((*self._error(each), *self._content(each), each.fingerprint, each.entry) for each in rejects),
+            (*ERROR, *CONTENT, "fingerprint", "parent_number", "arrival"),
+            (
+                (*self._error(each), *self._content(each), each.fingerprint, each.entry, self._arrival(each))
+                for each in rejects
+            ),
             solution_id=run.solution_id,
             owner=self.load.owner,
             business_date=run.business_date,
@@ -205,6 +208,9 @@ class Settlement:
     def _error(self, reject: Reject) -> tuple[Any, ...]:
         cause, field, file = _often_storable(reject.cause), _often_storable(reject.field), _often_storable(reject.file)
         return self._name(reject.element), cause, error_key(cause), storable(reject.reason), field, file, reject.line
+
+    def _arrival(self, reject: Reject) -> int:
+        return reject.arrival or self.load.outcome.line_arrivals.get((reject.element, reject.file, reject.line), 0)
 
     def _content(self, reject: Reject) -> tuple[str, str]:
         if reject.layout is not self._layout[0]:

@@ -155,6 +155,9 @@ class Reject(Numerous):
     # identical records this is. The same record has the same fingerprint in every run.
     fingerprint: str = ""
     entry: int | None = None  # The amendment that this record came from or passed through, if any.
+    arrival: int = (
+        0  # Its place among all records of all loads, in a pipeline that merges. An amendment brings it back.
+    )
 
 
 @dataclass(slots=True)
@@ -174,6 +177,7 @@ class Amendment(Numerous):
     line: int | None = None
     fingerprint: str = ""
     discard: bool = False
+    arrival: int = 0
 
 
 @dataclass
@@ -199,6 +203,9 @@ class Work:
     reprocess: bool = False  # Incremental sources read nothing, and the reject limits do not apply.
     # With `reprocess` and records to feed in: whole records go to their targets too, as they do when none are fed.
     rerun_whole: bool = False
+    first_arrival: int = 0  # If a target merges: above the `arrival` of every record of an earlier load.
+    remember_merges: bool = False  # Give `Outcome.merged_keys` even if this load rejects nothing.
+    merged_keys: dict[str, list[Path]] = field(default_factory=dict)  # Earlier ones, for the records that are fed in.
 
 
 @dataclass
@@ -211,6 +218,8 @@ class Outcome:
     keys: dict[str, list[Path]] = field(default_factory=dict)  # Keys to remember: files in scratch, 32 MB at most each.
     met_keys: list[Path] = field(default_factory=list)  # The `Work.remembered_keys` that made a record a duplicate.
     amended: list[int] = field(default_factory=list)  # The amendments that met their record or were fed in.
+    merged_keys: dict[str, list[Path]] = field(default_factory=dict)  # By target, as `keys` are.
+    line_arrivals: dict[tuple[str, str, int | None], int] = field(default_factory=dict)  # Of malformed lines, by place.
 
 
 @dataclass

@@ -163,6 +163,10 @@ class Target(Element):
         """Whether each run's output takes the place of the last one's."""
         return False
 
+    def merge_key(self) -> Sequence[str]:
+        """The columns by which a record takes the place of an earlier one, if it does."""
+        return ()
+
     def conflict(self, other: Element) -> str | None:
         """Why this target cannot share a pipeline with another source or target, such as writing the same file."""
         return None

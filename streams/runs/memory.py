@@ -44,16 +44,15 @@ def remembered_keys(
 ) -> dict[str, list[Path]]:
     keys = {}
     for element, days in _remembering(definition).items():
-        batches = KeyBatch.objects.filter(owner=owner, element=renames.get(element, element))
+        batches = KeyBatch.objects.filter(owner=owner, element=renames.get(element, element), first_arrival=None)
         unexpired = batches.filter(business_date__gte=_days_before(business_date, days)).order_by("at")
-        keys[element] = [_cached(pk) for pk in unexpired.values_list("pk", flat=True)]
+        keys[element] = [cached(pk) for pk in unexpired.values_list("pk", flat=True)]
     return keys
 
 
 def keep(owner: str, step: Step, definition: Json, outcome: Outcome, renames: Mapping[str, str]) -> None:
     """Part of recording the intent to commit. `renames` has the elements that were renamed while the step ran."""
-    run = step.run
-    about = {"solution_id": run.solution_id, "owner": owner, "run_number": run.pk, "step_number": step.pk}
+    run, about = step.run, _made_by(owner, step)
     for source, receipt in outcome.receipts.items():
         element = renames.get(source, source)
         if receipt.ledger:
@@ -62,14 +61,17 @@ def keep(owner: str, step: Step, definition: Json, outcome: Outcome, renames: Ma
             Cursor.objects.create(**about, element=element, value=receipt.cursor)
     for name, days in _remembering(definition).items():
         element = renames.get(name, name)
-        for file in outcome.keys.get(name, ()):
-            KeyBatch.objects.create(
-                **about, element=element, business_date=run.business_date, content=file.read_bytes()
-            )
+        keep_keys(owner, step, element, outcome.keys.get(name, ()))
         # By both dates, so that neither a run for the past nor one for the future makes keys go early.
         oldest = _days_before(min(run.business_date, timezone.localdate()), days)
         batches = KeyBatch.objects.filter(owner=owner, element=element)
         batches.filter(business_date__lt=oldest, at__date__lt=_days_before(timezone.localdate(), days)).delete()
+
+
+def keep_keys(owner: str, step: Step, element: str, files: Sequence[Path], first_arrival: int | None = None) -> None:
+    about = {**_made_by(owner, step), "element": element, "business_date": step.run.business_date}
+    for file in files:
+        KeyBatch.objects.create(**about, first_arrival=first_arrival, content=file.read_bytes())
 
 
 def decide(run: Run, trouble: Json, choices: str | Mapping[str, str]) -> dict[str, str]:
@@ -106,6 +108,10 @@ def prune_key_cache() -> None:
             file.unlink(missing_ok=True)
 
 
+def _made_by(owner: str, step: Step) -> Json:
+    return {"solution_id": step.run.solution_id, "owner": owner, "run_number": step.run_id, "step_number": step.pk}
+
+
 def _add_lines(about: Json, element: str, files: Sequence[SeenFile], state: str) -> None:
     # A choice to read a file has served once the file is read, and the line then belongs to the run that read it.
     chosen = LedgerLine.objects.filter(owner=about["owner"], element=element, state=LedgerLine.State.APPROVED)
@@ -137,7 +143,7 @@ def _key_cache() -> Path:
     return folder
 
 
-def _cached(batch: UUID) -> Path:
+def cached(batch: UUID) -> Path:
     path = _key_cache() / batch.hex
     if not path.exists():
         draft = path.with_name(uuid4().hex)

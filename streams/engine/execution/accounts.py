@@ -34,6 +34,7 @@ class Accounts:
         self.groups: dict[tuple[str, str], RejectGroup] = {}
         self.rejected = 0
         self.on_rejects: Callable[[], None] = lambda: None
+        self.arrival_of: Callable[[int], int] = lambda record_id: 0
         self._most_kept = most_kept
         self._lock = RLock()
         self._seen: defaultdict[str, dict[str, int]] = defaultdict(dict)  # By element, how often each digest came.
@@ -97,17 +98,20 @@ class Accounts:
     def _rejects(self, element: str, refused: Refused, part: Chunk) -> list[Unplaced]:
         as_text = texts.as_text(self.database, part.records)
         records = texts.as_records(as_text)
-        places = list(map(self.provenance.place, part.ids.to_pylist()))
+        ids = part.ids.to_pylist()
+        places = list(map(self.provenance.place, ids))
         any_whole = any(place.whole for place in places)
         digests = texts.digests(self.database, as_text).to_pylist() if any_whole else [""] * len(part)
         complaints = refused.explain(part.records, records)
         layout = self._layouts[element]
         rejects = []
-        for record, place, digest, complaint in zip(records, places, digests, complaints, strict=True):
+        for record_id, record, place, digest, complaint in zip(ids, records, places, digests, complaints, strict=True):
             reject = Reject(element, *complaint, place.file, place.line, record, layout=layout, entry=place.entry)
             if place.whole:
                 known = place.element == element
                 reject.fingerprint = place.fingerprint if known else self.fingerprint(element, digest)
+            else:
+                reject.arrival = self.arrival_of(record_id)
             rejects.append((reject, place.source))
         return rejects
 

@@ -31,7 +31,7 @@ class Amender:
         # In the order in which they were first read, whatever order they were selected in.
         self.to_feed = sorted(
             (amendment for amendment in amendments if not amendment.fingerprint and not amendment.discard),
-            key=lambda amendment: (amendment.file, amendment.line or 0, amendment.entry),
+            key=lambda amendment: (amendment.arrival, amendment.file, amendment.line or 0, amendment.entry),
         )
         self.met: list[int] = []
         self._restorers: dict[pa.Schema, Operator] = {}

@@ -21,7 +21,9 @@ from streams.engine.execution.blame import blamed, blaming
 from streams.engine.execution.chunks import Chunk, resized
 from streams.engine.execution.converting import declared_types
 from streams.engine.execution.database import Database
+from streams.engine.execution.keys import Key
 from streams.engine.execution.limits import Limits
+from streams.engine.execution.merging import Arrivals, Merged
 from streams.engine.execution.operators import Operator, RecordProcess, Setting, Summary, SummaryProcess
 from streams.engine.execution.provenance import Place
 from streams.engine.execution.pump import Receiver, Sink, Station, pump
@@ -39,6 +41,8 @@ class Executor:
         self.resources = resources
         self.database = resources.enter_context(Database(work.context))
         self.accounts = Accounts(self.database, pipeline.elements, most_kept)
+        self.arrivals = Arrivals(work, self.accounts.provenance)
+        self.accounts.arrival_of = self.arrivals.of
         self.amenders = self._amenders()
         self.readings: dict[str, Reading] = {}
         self.stored: dict[str, pa.Schema] = {}  # What each opened source gives.
@@ -47,6 +51,7 @@ class Executor:
         self.summaries: dict[str, Summary] = {}
         self.unfinished: list[str] = []  # The summaries of the current pass.
         self.writings: dict[str, Writing] = {}
+        self.merged: dict[str, Merged] = {}
         self.spools: dict[str, Spool] = {}
         self.query_inputs: dict[str, QueryInput] = {}
         self.attached: set[str] = set()  # The elements that get their records in the pass of an earlier one.
@@ -84,6 +89,9 @@ class Executor:
         outcome.keys = {name: operator.keys for name, operator in self.operators.items() if operator.keys}
         outcome.met_keys = [path for operator in self.operators.values() for path in operator.met_keys]
         outcome.amended = sorted({entry for amender in self.amenders.values() for entry in amender.met})
+        outcome.line_arrivals = self.arrivals.of_malformed(self.readings)
+        if self.work.remember_merges or self.accounts.rejected:
+            outcome.merged_keys = {name: each.files() for name, each in self.merged.items() if each.shelf.count}
         for name, reading in self.readings.items():
             with blaming(name):
                 outcome.receipts[name] = reading.finish()
@@ -134,6 +142,8 @@ class Executor:
     def _batches(self, name: str) -> Iterator[Chunk]:
         whole, count = not self.routes.incremental(name), 0
         for batch in self.readings[name].batches() if name in self.readings else ():
+            if not whole:
+                self.arrivals.expect(name, batch)
             first = Place(whole, batch.origin, batch.first, name)
             chunk = Chunk(batch.records, self.accounts.provenance.run_of(len(batch.records), first))
             yield self.amenders[name].malformed(chunk, batch, self.readings[name], whole)
@@ -253,15 +263,25 @@ class Executor:
             self.unfinished.append(name)
         elif isinstance(element, Target):
             self.writings[name] = self.resources.enter_context(closing(element.open(self.work.context, schema)))
+            self._watch_merges(element, schema)
         return Sink(name, lambda chunk: self._take(name, chunk))
+
+    def _watch_merges(self, target: Target, schema: pa.Schema) -> None:
+        name, key = target.id, target.merge_key()
+        # A key that the records lack is for the target to explain.
+        complete = {part.lower() for part in key} <= {column.lower() for column in schema.names}
+        if key and complete and self.work.first_arrival and self.routes.incremental(name):
+            merged = Merged(self.database, name, Key(schema, key), self.arrivals, self.work.merged_keys.get(name, ()))
+            self.merged[name] = self.resources.enter_context(closing(merged))
 
     def _take(self, name: str, chunk: Chunk) -> None:
         if name in self.summaries:
             self.summaries[name].add(chunk)
             self.accounts.count(name, entered=len(chunk))
         else:
-            self.writings[name].write(chunk.records)
-            self.accounts.count(name, entered=len(chunk), out=len(chunk))
+            kept = self.merged[name].not_overtaken(chunk) if name in self.merged else chunk
+            self.writings[name].write(kept.records)
+            self.accounts.count(name, entered=len(chunk), out=len(kept), duplicates=len(chunk) - len(kept))
 
     def _spool(self, schema: pa.Schema, chunks: Iterable[Chunk] = ()) -> Spool:
         spool = self.resources.enter_context(closing(Spool(self.database, schema)))

@@ -12,7 +12,7 @@ from streams.engine import reporting
 from streams.engine.contract import Record, StepFailure
 from streams.engine.execution import columns
 from streams.engine.execution.chunks import Chunk, Complaint, Sieve, Verdict, flat
-from streams.engine.execution.database import reader
+from streams.engine.execution.database import Database, reader
 from streams.engine.execution.operators import Operator, Setting
 from streams.engine.execution.spool import Shelf, Spool
 
@@ -23,26 +23,22 @@ FILE_BYTES, WRITE_BYTES = 16 << 20, 8 << 20
 KEY_COLUMNS = b"key_columns"
 
 
-class Firsts:
+class Key:
     """Keys are compared, and remembered, as they are: no two can be taken for one, as two hashes could."""
 
-    def __init__(self, setting: Setting, element: str, key: Sequence[str], remember: bool) -> None:
-        self.database = setting.database
-        self.element = element
-        self.schema = setting.schema
-        self.key = sorted({columns.find(self.schema.names, name) for name in key}, key=str.lower)
-        self.remember = remember
-        self.remembered = setting.remembered_keys if remember else ()
-        self.stored = pa.schema({"key": pa.string()}, {KEY_COLUMNS: json.dumps([name.lower() for name in self.key])})
-        self.operator = Operator(self.schema, self._apply, self._survey)
+    def __init__(self, schema: pa.Schema, names: Sequence[str]) -> None:
+        self.schema = schema
+        self.names = sorted({columns.find(schema.names, name) for name in names}, key=str.lower)
+        self.numbered_schema = self.numbered(schema.empty_table(), pa.arange(0, 0)).schema
+        self._label = {KEY_COLUMNS: json.dumps([name.lower() for name in self.names]).encode()}
 
-    def _numbered(self, records: pa.Table, positions: pa.Array) -> pa.Table:
-        return pa.table({"position": positions} | {f"k{index}": records[name] for index, name in enumerate(self.key)})
+    def numbered(self, records: pa.Table, positions: pa.Array) -> pa.Table:
+        return pa.table({"position": positions} | {f"k{index}": records[name] for index, name in enumerate(self.names)})
 
-    def _key_text(self) -> str:
+    def text(self) -> str:
         """One text for the key, which outlasts a change of a column's type. Stored keys depend on this recipe."""
         parts = []
-        for index, name in enumerate(self.key):
+        for index, name in enumerate(self.names):
             text = f"CAST(k{index} AS VARCHAR)"
             if pa.types.is_decimal(kind := self.schema.field(name).type) and kind.scale:
                 text = f"regexp_replace(rtrim(rtrim({text}, '0'), '.'), '^(-?)(\\.|$)', '\\10\\2')"
@@ -51,13 +47,48 @@ class Firsts:
             return parts[0]
         return " || ".join(f"coalesce(strlen({text}) || ':' || {text}, '-')" for text in parts)
 
+    def read(self, files: Sequence[Path], element: str) -> Iterator[tuple[int, pa.Table]]:
+        """What `write` has stored, with the number of its file."""
+        warned = False
+        for number, path in enumerate(files):
+            with pa.OSFile(str(path)) as file:
+                keys = pa.ipc.open_stream(file)
+                if keys.schema.metadata == self._label:
+                    yield from ((number, pa.table(batch)) for batch in keys)
+                elif not warned:
+                    warned = True
+                    message = "The key's columns have changed, so the keys of earlier runs no longer apply."
+                    reporting.log(message, level="warning", element=element)
+
+    def write(self, database: Database, tables: Iterator[pa.Table]) -> list[Path]:
+        parts = (part for table in tables for part in _small_enough(table))
+        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        files = []
+        while (part := next(parts, None)) is not None:
+            files.append(path := database.scratch_file(".keys"))
+            schema = part.schema.with_metadata(self._label)
+            with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, schema, options=options) as writer:
+                while part is not None:
+                    writer.write_table(part)
+                    part = next(parts, None) if file.tell() < FILE_BYTES else None
+        return files
+
+
+class Firsts:
+    def __init__(self, setting: Setting, element: str, key: Sequence[str], remember: bool) -> None:
+        self.database = setting.database
+        self.element = element
+        self.key = Key(setting.schema, key)
+        self.remember = remember
+        self.remembered = setting.remembered_keys if remember else ()
+        self.operator = Operator(setting.schema, self._apply, self._survey)
+
     def _survey(self, spool: Spool) -> Iterator[Chunk]:
-        schema = self._numbered(self.schema.empty_table(), pa.arange(0, 0)).schema
-        rows = reader(schema, (self._numbered(*numbered) for numbered in spool.numbered()))
-        keyed = " OR ".join(f"k{index} IS NOT NULL" for index in range(len(self.key)))
+        rows = reader(self.key.numbered_schema, (self.key.numbered(*numbered) for numbered in spool.numbered()))
+        keyed = " OR ".join(f"k{index} IS NOT NULL" for index in range(len(self.key.names)))
         with closing(Shelf(self.database, POSITIONS)) as positions:
             with self.database.on_all_cores():
-                grouped = f"SELECT {self._key_text()} AS key, min(position) AS position FROM records"
+                grouped = f"SELECT {self.key.text()} AS key, min(position) AS position FROM records"
                 new = table = self.database.store(f"{grouped} WHERE {keyed} GROUP BY 1", rows)
                 if self.remembered:
                     # The remembered keys only stream past this run's, so their number costs no memory.
@@ -69,38 +100,19 @@ class Firsts:
                 for found in self.database.stream(f"SELECT position FROM {new} ORDER BY position"):
                     positions.add(found)
                 if self.remember:
-                    self._write(self.database.stream(f"SELECT key FROM {new}"))
+                    self.operator.keys += self.key.write(self.database, self.database.stream(f"SELECT key FROM {new}"))
                 self.database.drop(table)
             yield from spool.with_findings(positions, POSITIONS)
 
     def _remembered_keys(self) -> Iterator[pa.Table]:
-        warned = False
-        for number, path in enumerate(self.remembered):
-            with pa.OSFile(str(path)) as file:
-                keys = pa.ipc.open_stream(file)
-                if keys.schema.metadata == self.stored.metadata:
-                    yield from (pa.table([batch["key"], pa.repeat(number, len(batch))], KNOWN.names) for batch in keys)
-                elif not warned:
-                    warned = True
-                    message = "The key's columns have changed, so the keys of earlier runs no longer apply."
-                    reporting.log(message, level="warning", element=self.element)
-
-    def _write(self, tables: Iterator[pa.Table]) -> None:
-        parts = (part for table in tables for part in _small_enough(table))
-        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-        while (part := next(parts, None)) is not None:
-            path: Path = self.database.scratch_file(".keys")
-            self.operator.keys.append(path)
-            with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, self.stored, options=options) as writer:
-                while part is not None:
-                    writer.write_table(part)
-                    part = next(parts, None) if file.tell() < FILE_BYTES else None
+        for number, keys in self.key.read(self.remembered, self.element):
+            yield pa.table([keys["key"], pa.repeat(number, len(keys))], KNOWN.names)
 
     def _apply(self, chunk: Chunk) -> Verdict:
         assert chunk.findings is not None
         first = pc.is_valid(pc.inverse_permutation(flat(chunk.findings[0]), max_index=len(chunk) - 1))
-        keyless = pc.is_null(chunk.records[self.key[0]])
-        for name in self.key[1:]:
+        keyless = pc.is_null(chunk.records[self.key.names[0]])
+        for name in self.key.names[1:]:
             keyless = pc.and_(keyless, pc.is_null(chunk.records[name]))
         sieve = Sieve(chunk)
         sieve.refuse(keyless, self._explain)
@@ -108,8 +120,8 @@ class Firsts:
         return Verdict(verdict.passed, verdict.refused, duplicates=verdict.filtered)
 
     def _explain(self, _: pa.Table, records: list[Record]) -> list[Complaint]:
-        reason = f"The key ({', '.join(self.key)}) is empty, so nothing tells whether this record is a duplicate."
-        return [Complaint("The key is empty", reason, self.key[0])] * len(records)
+        reason = f"The key ({', '.join(self.key.names)}) is empty, so nothing tells whether this record is a duplicate."
+        return [Complaint("The key is empty", reason, self.key.names[0])] * len(records)
 
 
 def _small_enough(keys: pa.Table) -> Iterator[pa.Table]:

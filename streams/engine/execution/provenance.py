@@ -18,17 +18,17 @@ class Place(NamedTuple):
 
 class Provenance:
     def __init__(self) -> None:
-        self._next = 0
+        self.next_id = 0
         self._starts: list[int] = []
         self._firsts: list[Place] = []
         self._singles: list[Place] = []
 
     def run_of(self, count: int, first: Place) -> pa.Array:
         """Ids for records that follow each other."""
-        start = self._next
+        start = self.next_id
         self._firsts.append(first)
         self._starts.append(start)
-        self._next += count
+        self.next_id += count
         return pa.arange(start, start + count)
 
     def single(self, place: Place) -> int:

@@ -83,6 +83,9 @@ class SqlTarget(Target):
     def overwrites(self) -> bool:
         return self.mode == "replace"
 
+    def merge_key(self) -> list[str]:
+        return self.key
+
     def open(self, context: Context, schema: pa.Schema) -> Writing:
         from streams.engine.databases.staging import SqlWriting
 

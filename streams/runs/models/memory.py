@@ -78,11 +78,12 @@ class Cursor(Memory):
 
 
 class KeyBatch(Memory):
-    """Keys that a `deduplicate` remembers. They are in the database so that every machine has them."""
+    """Keys that a `deduplicate` or a merging target remembers: in the database, so that every machine has them."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     business_date = models.DateField()
     content = models.BinaryField()
+    first_arrival = models.BigIntegerField(null=True)  # For a target's keys: of the load that merged them.
 
     def __str__(self) -> str:
         return f"Keys of {self.element}"

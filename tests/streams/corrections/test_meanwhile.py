@@ -84,3 +84,4 @@ def test_reprocessing_that_delivers_nothing_does_not_trouble_the_next_stream(sol
     run = succeeds(add_stream(solution, "Next", pipeline(source, target="next/{run}.csv")))
     assert delivered(solution, "next/*.csv") == ["a,1"]
     assert not run.events.filter(level="warning")
+    assert len(list(solution.folder.glob("out/[!.]*"))) == 1
