@@ -2,7 +2,8 @@
 
 Rows are read in the cursor column's order. The last ones are remembered by their cursor value and key, and the next
 run starts before them and skips them. So a row that ties with the last one arrives, and so does one whose transaction
-was still open while later rows were read.
+was still open while later rows were read. The rows before those are only counted, which tells when one has come later
+still.
 """
 
 import re
@@ -17,6 +18,8 @@ from streams.engine.contract import Json, StaleCursor, StepFailure
 from streams.engine.databases.base import Bound
 
 MOST_TIES = 1_000_000
+# Past this many, counting starts afresh with the rows of the present run.
+MOST_COUNTED = 100_000
 OUT_OF_ORDER = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{4}.*|\d{1,2} [A-Za-z]{3}.*")
 
 
@@ -30,12 +33,14 @@ class Progress:
         self.floor: str | None = None
         self.from_floor = False  # Whether rows at the floor itself are read.
         self.known: list[str] = []
+        self.behind: Json | None = None  # How many `rows` lie between the value `after` and the floor.
         if self.stored.get("value") is not None:
             self._resume()
         self.known_rows = pa.array(self.known, pa.string())
         self.met: set[str] = set()
         self.recent = pa.table({"value": pa.array([], pa.string()), "row": pa.array([], pa.string())})
-        self.new_rows = 0
+        self.first_floor = self.floor
+        self.new_rows = self.passed = 0
 
     def _resume(self) -> None:
         for part, now in self.subject.items():
@@ -48,6 +53,7 @@ class Progress:
         recent = self.stored.get("recent", {})
         if recent.get("until") == self.stored["value"]:
             self.floor, self.from_floor, self.known = recent["floor"], recent["from_floor"], recent["rows"]
+            self.behind = recent.get("behind")
         else:
             # An operator has set the value.
             self.floor, self.from_floor = str(self.stored["value"]), True
@@ -56,6 +62,18 @@ class Progress:
         if self.floor is not None and self.is_number and not _is_number(self.floor):
             raise StaleCursor(f'The cursor is set to "{self.floor}", but "{self.column}" holds numbers. Set it anew.')
         return None if self.floor is None else Bound(self.floor, self.is_number)
+
+    def check_behind(self, rows: int) -> None:
+        """Given how many rows lie behind the floor now."""
+        assert self.behind
+        if (late := rows - self.behind["rows"]) > 0:
+            raise StaleCursor(
+                f'{late:,} new row{"s have" if late > 1 else " has"} {self.floor} or less in "{self.column}", which '
+                f"is too far behind the cursor ({self.stored['value']}) to be told from those that were read. Take "
+                "back the last loads to read them again, or set the cursor on the Ledger tab: back if the targets "
+                'merge, or after its present value to go on without. Then raise "overlap".'
+            )
+        self.behind = {**self.behind, "rows": rows}
 
     def pass_over(self, values: pa.Array, keys: Sequence[pa.Array]) -> pa.Array:
         """Note the next rows, given their cursor and key columns as text, and tell which of them are new."""
@@ -71,6 +89,7 @@ class Progress:
         met = rows.filter(known).to_pylist()
         self._check_distinct(met, self.met)
         self.new_rows += len(rows) - len(met)
+        self.passed += len(rows)
         self._keep_recent(pa.table({"value": values, "row": rows}))
         return pc.invert(known)
 
@@ -108,7 +127,15 @@ class Progress:
         # A row that has gone may come back, as when another program empties and refills the table.
         gone = [row for row in self.known if row not in self.met][-max(self.overlap, 1) :]
         recent = {"until": values[-1], "floor": self.floor, "from_floor": self.from_floor, "rows": gone + rows}
+        recent["behind"] = self._behind_now(values)
         return {**self.subject, "value": values[-1], "is_number": self.is_number, "recent": recent}
+
+    def _behind_now(self, recent: list[str]) -> Json | None:
+        if self.passed == len(recent):
+            return self.behind
+        goes_on = self.behind and self.behind["rows"] <= MOST_COUNTED
+        start = self.behind if self.behind and goes_on else {"after": self.first_floor, "rows": 0}
+        return {**start, "rows": start["rows"] + self.passed - len(recent) + recent.count(self.floor or "")}
 
     def _check_order(self, values: list[str]) -> None:
         uneven_numbers = all(map(_is_number, values)) and len(set(map(len, values))) > 1

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from streams.engine import reporting
 from streams.engine.contract import Context, Json, Receipt, SourceState, StaleCursor, StepFailure
 from streams.engine.databases import queries
+from streams.engine.databases.base import Bound, Database
 from streams.engine.databases.cursors import Progress
 from streams.engine.databases.opening import open_database
 from streams.engine.databases.tables import Column, TableName, position_of
@@ -58,6 +59,7 @@ class SqlReading(Reading):
         self.pending = self._read()
         if self.progress:
             self._check_cursor(state.cursor or {})
+            self._check_behind(self.progress)
             first = list(islice(self.pending, 1))
             self.has_input, self.pending = bool(first), chain(first, self.pending)
 
@@ -70,25 +72,29 @@ class SqlReading(Reading):
         )
         return {"connection": source.connection, "table": tables, "column": source.cursor, "key": source.key}
 
-    def _statement(self) -> str:
-        database, cursor = self.database, self.source.cursor or ""
+    def _rows(self, database: Database) -> tuple[str, str]:
+        """What follows FROM, and the cursor's column in it."""
+        cursor = self.source.cursor or ""
         if self.source.query:
-            sql = queries.prepared(self.source.query, database)
-            if not self.progress:
-                return sql
-            sql = f"SELECT * FROM ({sql}) AS q"
+            rows = f"({queries.prepared(self.source.query, database)})"
         else:
             table = database.describe(TableName.parse(self.source.table or ""))
             if table is None:
                 raise database.failure(f'There is no table "{self.source.table}"')
-            sql = f"SELECT * FROM {database.table(table.name)} AS q"
-            if not self.progress:
-                return sql
-            names = [column.name for column in table.columns]
-            cursor = names[self._position(cursor, names)]
+            rows, names = database.table(table.name), [column.name for column in table.columns]
+            cursor = cursor and names[self._position(cursor, names)]
         # Qualified, as SQLite takes an unknown name in double quotes for a text.
-        column, bound = f"q.{database.quote(cursor)}", self.progress.bound()
-        if bound:
+        return f"{rows} AS q", f"q.{database.quote(cursor)}"
+
+    def _statement(self) -> str:
+        database = self.database
+        if self.source.query and not self.progress:
+            return queries.prepared(self.source.query, database)
+        rows, column = self._rows(database)
+        sql = f"SELECT * FROM {rows}"
+        if not self.progress:
+            return sql
+        if bound := self.progress.bound():
             above = ">=" if self.progress.from_floor else ">"
             sql += f" WHERE {column} {above} {database.bound_parameter(bound)} OR {column} IS NULL"
         return f"{sql} ORDER BY {column}"
@@ -149,6 +155,19 @@ class SqlReading(Reading):
                 level="warning",
                 element=self.source.id,
             )
+
+    def _check_behind(self, progress: Progress) -> None:
+        if progress.stored.get("query") != self.source.query:
+            progress.behind = None
+        if not progress.behind or not (floor := progress.bound()):
+            return
+        # A session of its own, since the other is busy with its rows.
+        with open_database(self.database.connection, self.database.context, "read") as database:
+            rows, column = self._rows(database)
+            sql = f"SELECT count(*) AS n FROM {rows} WHERE {column} <= {database.bound_parameter(floor)}"
+            if (after := progress.behind["after"]) is not None:
+                sql += f" AND {column} > {database.bound_parameter(Bound(after, floor.is_number))}"
+            progress.check_behind(int(database.select(sql).fetch(2)[0][0]))
 
     def _read(self) -> Iterator[Batch]:
         count, first = FIRST_BATCH_ROWS, 0

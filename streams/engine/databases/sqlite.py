@@ -118,8 +118,9 @@ class Sqlite(Database):
 
     def bound_parameter(self, bound: Bound) -> str:
         number = int if bound.text.lstrip("-").isdigit() else float
-        self.parameters[BOUND_PARAMETER[1:]] = number(bound.text) if bound.is_number else bound.text
-        return BOUND_PARAMETER
+        name = f"{BOUND_PARAMETER}{len(self.parameters)}"
+        self.parameters[name[1:]] = number(bound.text) if bound.is_number else bound.text
+        return name
 
     def select(self, sql: str) -> Result:
         # Python does not tell a result's declared types, but a view does. A view can have no parameters.

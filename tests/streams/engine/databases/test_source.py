@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from streams.engine.contract import SourceState, StepFailure
+from streams.engine.contract import SourceState, StaleCursor, StepFailure
 from streams.engine.databases import cursors, reading
 from streams.engine.sources.sql import SqlSource
 from tests.streams.engine.databases.test_target import only, servers
@@ -157,6 +157,23 @@ def test_a_row_that_is_committed_late_arrives_once(db, engine):
     db.add("calls", [(start + 295,), (start + 300,)])
     assert [ids(engine, **options), ids(engine, **options)] == [[start + 295, start + 300], []]
     assert len(engine.states["in"].cursor["recent"]["rows"]) == 10
+
+
+@pytest.mark.parametrize("rows", [{"table": "calls"}, {"query": "SELECT * FROM calls WHERE seen < $date"}])
+def test_a_row_that_appears_behind_the_overlap_fails_the_step(db, engine, calls, rows, monkeypatch):
+    monkeypatch.setattr(cursors, "MOST_COUNTED", 6)
+    options = {**rows, "cursor": "seen", "key": ["id"], "overlap": 3}
+    for start in (0, 6, 12, 18):
+        calls(*((n, NOON.replace(minute=n // 2)) for n in range(start, start + 6)))
+        assert ids(engine, **options) == [*range(start, start + 6)]
+        db.run(f"DELETE FROM calls WHERE id = {start}")
+    assert ids(engine, **options) == []
+    calls((97, NOON.replace(minute=10)), (98, NOON.replace(minute=9)), (99, NOON.replace(minute=12)))
+    with pytest.raises(StaleCursor, match=r'12:10:00 or less in "seen".*"overlap"'):
+        read(engine, **options)
+    stored = engine.states["in"].cursor
+    engine.states["in"] = SourceState(cursor=source(**options).cursor_after(stored["value"], stored))
+    assert ids(engine, **options) == [99]
 
 
 def test_a_changed_row_arrives_again_and_a_refilled_one_does_not(db, engine, calls):
