@@ -7,7 +7,7 @@ from publishing.engine.extraction import TABLE_ID
 from publishing.models import Source
 from publishing.operations.sources import pipeline_of
 from publishing.tasks import chosen, groups_of, tasks_of
-from streams.corrections.owners import Owner, owner_types
+from streams.corrections.owners import USES_DATE, Owner, owner_types
 from streams.definitions.errors import Refused
 from streams.definitions.models import Stream
 from streams.engine.contract import Json
@@ -35,9 +35,14 @@ class SourceOwner(Owner):
     def overwrites(self, target: Json) -> bool:
         return target.get("mode", Mode.REPLACE) in (Mode.REPLACE, Mode.SNAPSHOT)
 
+    @property
+    def _reads_by_date(self) -> bool:
+        return bool(USES_DATE.search(str(self.definition["sources"])))
+
     def place(self, element: Json, day: date) -> object:
         if element["id"] == TABLE_ID:
-            return day if element.get("mode") == Mode.SNAPSHOT else None
+            # An earlier snapshot is made again only from that date's own input, never from today's.
+            return day if element.get("mode") == Mode.SNAPSHOT and self._reads_by_date else None
         return super().place(element, day)
 
 

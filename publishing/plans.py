@@ -37,22 +37,22 @@ def level_of(level: Level, outline: Outline) -> LevelPlan:
 
 def grain_of(grain: Grain, outline: Outline, day: date) -> GrainPlan:
     given = {axis.level_id: axis.key for axis in outline.axes[grain.pk]}
-    axes = [
-        Axis([level_of(level, outline) for level in levels], _ways(levels, given))
-        for levels in map(outline.down_from, outline.axes[grain.pk])
-    ]
+    axes = []
+    for levels in map(outline.down_from, outline.axes[grain.pk]):
+        named = [(depth, key) for depth, level in enumerate(levels) if (key := given.get(level.pk))][:1]
+        axes.append(Axis([level_of(level, outline) for level in levels], named or _ways(levels, grain), bool(named)))
     source = outline.sources[grain.source_id]
     return GrainPlan(grain.name, source.name, axes, grain.definition["measures"], day if uses_date(grain) else None)
 
 
-def _ways(levels: list[Level], given: dict[int, list[str]]) -> list[tuple[int, list[str]]]:
-    """What the user has named comes first, as a source's own `id` is seldom the `id` of a level."""
-    for depth, level in enumerate(levels):
-        if key := given.get(level.pk):
-            return [(depth, key)]
+def _ways(levels: list[Level], grain: Grain) -> list[tuple[int, list[str]]]:
     ways = []
     for depth, (level, below) in enumerate(zip_longest(levels, levels[1:])):
         if below and "parent_key" in below.definition:
             ways.append((depth, below.definition["parent_key"]))
-        ways.append((depth, level.definition["key"]))
+        key = level.definition["key"]
+        if [name.lower() for name in key] == ["id"] and level.source_id != grain.source_id:
+            # A source's own `id` is seldom that of a level.
+            ways.append((depth, [f"{level.name}_id"]))
+        ways.append((depth, key))
     return ways

@@ -149,6 +149,7 @@ class Axis:
     levels: list[LevelPlan]  # The level itself, then those below it, through which it can be reached.
     # One of those by its index, and columns of the grain's source that would hold its key. The first that fits counts.
     ways: list[tuple[int, list[str]]]
+    is_named: bool  # The user has chosen the only way.
 
 
 @dataclass(frozen=True)

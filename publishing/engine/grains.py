@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from publishing.engine.contract import DATE_COLUMN, Axis, GrainPlan, LevelPlan, Mode, recipe_of
 from publishing.engine.levels import MOST_EXAMPLES, all_among, parent_columns
+from publishing.engine.parts import no_intervals
 from publishing.engine.workshop import Workshop, counted, names, shown
 from streams.engine import reporting
 from streams.engine.contract import StepFailure
@@ -24,6 +25,7 @@ class Route:
 
     key: list[str]  # The source's columns that hold the key of the first of these.
     levels: list[LevelPlan]  # From there up to the grain's level.
+    is_named: bool  # The user has chosen the columns.
 
     @property
     def through(self) -> list[LevelPlan]:
@@ -45,6 +47,7 @@ def build_grain(workshop: Workshop, plan: GrainPlan) -> list[str] | None:
         return None
     findings = []
     for route, output in zip(routes, outputs, strict=True):
+        findings.append(_own_id(plan, route))
         if route.through:
             findings.append(_strays(workshop, plan, plan.source, route.key, route.levels[0]))
         findings.append(_strays(workshop, plan, plan.table, output, route.levels[-1]))
@@ -54,11 +57,22 @@ def build_grain(workshop: Workshop, plan: GrainPlan) -> list[str] | None:
 def _route(axis: Axis, source: str, known: list[str]) -> Route:
     for depth, key in axis.ways:
         if found := all_among(key, known):
-            return Route(found, axis.levels[depth::-1])
-    depth, key = axis.ways[0]
+            return Route(found, axis.levels[depth::-1], axis.is_named)
+    depth, key = next((way for way in axis.ways if way[1] == axis.levels[way[0]].key), axis.ways[0])
     raise StepFailure(
         f'The source "{source}" lacks the key of the level "{axis.levels[depth].table}" ({", ".join(key)}). '
         f"In the grain, name the columns that hold it. The source has: {', '.join(known)}."
+    )
+
+
+def _own_id(plan: GrainPlan, route: Route) -> str:
+    """Rows are numbered alike in most tables, so such a key can find a member for every row, and the wrong one."""
+    level = route.levels[0]
+    if route.is_named or level.source == plan.source or [name.lower() for name in route.key] != ["id"]:
+        return ""
+    return (
+        f'The grain "{plan.table}" takes the column "{route.key[0]}" of "{plan.source}" for the key of the level '
+        f'"{level.table}", though it may be the rows\' own. In the grain, name the column that holds that key.'
     )
 
 
@@ -123,9 +137,11 @@ def _total(workshop: Workshop, plan: GrainPlan, keys: dict[str, str], joins: str
     for name, measure in plan.measures.items():
         if name.lower() in map(str.lower, keys):
             raise StepFailure(f'The measure "{name}" has the name of one of the grain\'s key columns. Rename it.')
-        sql = compile_expression(measure, columns, context)
+        sql, kind = compile_expression(measure, columns, context), expression_type(measure, columns, context)
+        if kind == "INTERVAL":
+            raise no_intervals(name)
         # DuckDB would write such a sum of integers as a float.
-        values.append(f"{sql}::DECIMAL(38, 0)" if "HUGEINT" in expression_type(measure, columns, context) else sql)
+        values.append(f"{sql}::DECIMAL(38, 0)" if "HUGEINT" in kind else sql)
     numbered = [f"headrace_value{index}" for index in range(len(values))]
     totals = (
         f"SELECT {', '.join(f'{sql} AS {name}' for sql, name in zip(values, numbered, strict=True))} "

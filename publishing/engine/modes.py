@@ -95,7 +95,14 @@ def _one_row_per_key(workshop: Workshop, loading: Loading, new: Part) -> Part:
 
 
 def _merged(workshop: Workshop, loading: Loading, held: list[Part], new: Part) -> Part:
-    same = " AND ".join(f"held.{quote(name)} = new.{quote(name)}" for name in _key(workshop, loading, new))
+    key = _key(workshop, loading, new)
+    for name in key:
+        if workshop.database.sql(f"SELECT 1 FROM {workshop.scan(held)} WHERE {quote(name)} IS NULL LIMIT 1").fetchall():
+            raise StepFailure(
+                f'Earlier rows have no value in "{name}", so no record could take their place and they would be '
+                "doubled. Change the key back, or publish with replace first, which starts the table afresh."
+            )
+    same = " AND ".join(f"held.{quote(name)} = new.{quote(name)}" for name in key)
     rows = workshop.scan([new])
     staying = f"SELECT held.* FROM {workshop.scan(held)} AS held ANTI JOIN {rows} AS new ON {same}"
     return workshop.write(f"{staying} UNION ALL FROM {rows}")

@@ -18,6 +18,8 @@ class PartWriter:
     def __init__(self, context: Context, schema: pa.Schema, stamps: Json | None = None) -> None:
         """`stamps` are further columns, each with one value for all rows."""
         _check_names(schema.names, stamps or {})
+        for name in (field.name for field in schema if pa.types.is_interval(field.type)):
+            raise no_intervals(name)
         self.stamps = {name: pa.scalar(value) for name, value in (stamps or {}).items()}
         self.given = pa.schema((field.name, _plain(field.type)) for field in schema)
         self.schema = pa.schema([*self.given, *((name, value.type) for name, value in self.stamps.items())])
@@ -36,6 +38,12 @@ class PartWriter:
 
     def close(self) -> None:
         self._output.close()
+
+
+def no_intervals(column: str) -> StepFailure:
+    return StepFailure(
+        f"\"{column}\" is an interval, which a table cannot hold. Make it a number, as with date_diff('second', a, b)."
+    )
 
 
 def stamps_for(loading: Loading, context: Context) -> Json:

@@ -181,3 +181,25 @@ def test_a_script_cannot_read_a_grain_that_a_later_groups_level_would_regroup(so
     sources = [file_source("accounts", groups=["Later"]), appended(), script("report", "from by_country")]
     with pytest.raises(Invalid, match='"report" in the group "Default" needs "customer", which only the later group'):
         define(*sources, groups=["Later"], hierarchies=[CUSTOMERS], grains=[grain("country")])
+
+
+@pytest.mark.parametrize(
+    ("column", "keys", "warns"),
+    [("account_id", {}, False), ("payer", {"account": ["payer"]}, False), ("payer", {}, True)],
+)
+def test_a_sources_own_id_is_not_silently_taken_for_a_members(solution, column, keys, warns):
+    write(solution, "accounts/all.csv", "id\n1\n2\n")
+    write(solution, "usage/all.csv", f"id,{column},amount\n1,2,10\n2,2,20\n")
+    model = by_account("accounts", key=["id"])
+    model["grains"][0]["keys"] = keys
+    run = succeeds(define(file_source("accounts"), file_source("usage", columns={"amount": "integer"}), **model))
+    assert ("may be the rows' own" in log_of(run)) == warns
+    assert warns or query(solution, "from usage_by_account") == [("2", 30)]
+
+
+def test_an_interval_is_refused_with_its_remedy(solution):
+    late = "select 'a' as account, timestamp '2026-03-02' as paid, timestamp '2026-03-01' as due"
+    model = by_account("usage")
+    model["grains"][0]["measures"] = {"wait": "max(paid - due)"}
+    for query_of_usage in (late, f"select *, paid - due as wait from ({late})"):
+        assert '"wait" is an interval' in fails(define(script("usage", query_of_usage), **model)).detail

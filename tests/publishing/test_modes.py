@@ -7,6 +7,7 @@ from publishing.engine.modes import MOST_SMALL_PARTS
 from publishing.models import Content
 from streams.definitions.errors import Invalid, Refused
 from tests.publishing.support import (
+    PUBLISH_ALL,
     USAGE,
     appended,
     define,
@@ -16,6 +17,7 @@ from tests.publishing.support import (
     query,
     script,
 )
+from tests.streams.corrections.support import COLUMNS, mend, reprocess
 from tests.streams.takeback.support import take_back
 from tests.support import restart_to_end, succeeds, write
 
@@ -156,3 +158,24 @@ def test_many_small_loads_are_joined_and_can_still_be_told_apart(solution):
     assert len(Content.objects.get().stored["parts"]) == 2
     take_back(task.runs.order_by("pk")[5])
     assert query(solution, "select amount from usage") == [(number,) for number in loads if number != 5]
+
+
+def test_a_merge_key_that_the_earlier_rows_lack_fails_in_place_of_doubling_them(solution):
+    write(solution, "accounts/all.csv", "id,name\n1,Ada\n")
+    succeeds(task := define(file_source("accounts", mode="merge", key=["id"])))
+    edit("accounts", processes=[{"kind": "map", "rename": {"id": "account"}}], key=["account"])
+    assert 'Earlier rows have no value in "account"' in fails(task).detail
+    assert query(solution, "from accounts") == [("1", "Ada")]
+
+
+@pytest.mark.parametrize(("path", "first"), [("stock.csv", [1]), ("stock-{date}.csv", [1, 5])])
+def test_a_correction_never_puts_todays_records_into_an_earlier_snapshot(solution, path, first):
+    stock = file_source("stock", path, mode="snapshot", columns=COLUMNS)
+    task = define(stock, tasks=[{**PUBLISH_ALL, "max_rejects": "100%"}])
+    for day in (date(2026, 3, 1), date(2026, 3, 2)):
+        write(solution, path.format(date=day), f"id,quantity\na,{day.day}\nb,many\n")
+        succeeds(task, day)
+    mend("b", quantity=5)
+    reprocess()
+    by_day = "select list(quantity order by id) from stock group by headrace_date order by headrace_date"
+    assert query(solution, by_day) == [(first,), ([2, 5],)]
