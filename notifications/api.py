@@ -1,8 +1,11 @@
 """Notification groups with their subscriptions, the domains that mail targets may send to, and the outbox."""
 
+from io import BytesIO
 from typing import Any
 
+from django.http import FileResponse
 from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 
 from notifications import operations, section
 from notifications.models import Message, NotificationGroup
@@ -10,7 +13,7 @@ from streams.definitions.access import Actor
 from streams.definitions.api.editing import editable
 from streams.definitions.api.protocol import Id, Input
 from streams.definitions.api.resources import Filter, Resource, Shown
-from streams.definitions.api.routing import Call
+from streams.definitions.api.routing import BYTES, Call
 from streams.definitions.api.solutions import solutions
 from streams.definitions.document import refuse_unknown_keys
 from streams.definitions.models import Role, Solution
@@ -80,6 +83,16 @@ outbox = Resource(
         "run": Filter(Id, "run"),
     },
 )
+
+
+@outbox.route("GET", "attachment", gives=BYTES)
+def attachment(call: Call, message: Message) -> FileResponse:
+    """Download the records that a mail target attached to a message."""
+    if message.attachment is None or message.state == Message.State.STAGED:
+        raise NotFound("This message has no attachment, or its step has not committed yet.")
+    return FileResponse(
+        BytesIO(message.attachment.content), as_attachment=True, filename=message.attachment.name, content_type=BYTES
+    )
 
 
 @outbox.route("POST", "retry", role=Role.OPERATOR, gives=outbox)

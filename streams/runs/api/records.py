@@ -49,6 +49,11 @@ def job_log(jobs: Resource) -> None:
         """The log of all its runs, the newest event first."""
         return logs.events_of(job, text=call.query.search, level=call.query.level).order_by("-pk")
 
+    @jobs.route("GET", "log/text", gives="text/plain")
+    def log_as_text(call: Call, job: Job) -> StreamingHttpResponse:
+        """The log of all its runs, as text."""
+        return StreamingHttpResponse(logs.as_text(logs.events_of(job)), "text/plain; charset=utf-8")
+
 
 class LineSerializer(serializers.Serializer[Any]):
     element = serializers.CharField()
