@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from streams.engine.contract import Context, StepFailure
 from streams.engine.duck import quote
 from streams.engine.expressions.binding import Columns, examine, stand_in
-from streams.engine.expressions.exact import settle
 from streams.engine.expressions.rules import read_expression, read_query, tables_read
+from streams.engine.expressions.settling import settle
 from streams.engine.expressions.syntax import (
     TOO_DEEP,
     BadSql,

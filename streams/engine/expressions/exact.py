@@ -1,25 +1,22 @@
 """Rewrites SQL so that arithmetic on decimals is exact, and refuses what cannot be.
 
 DuckDB divides and averages decimals as floats, overflows short of 38 digits, and rounds to make two wide decimals one
-type. The mending depends on types, and changes them, so `settle` rewrites and binds in turn until they hold still.
+type.
 """
 
 from __future__ import annotations
 
 import json
-import operator
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from streams.engine.expressions.binding import Findings, Marks, Unbound, constant_type, is_constant, marked
+from streams.engine.expressions.binding import Findings, Marks, constant_type, is_constant, marked
 from streams.engine.expressions.numbers import MOST_DIGITS, Ratio, Type, written_number, written_type
-from streams.engine.expressions.reading_text import MOMENTS, as_moment, comparable
+from streams.engine.expressions.quotients import ARITHMETIC, AVERAGES, divides, operands
+from streams.engine.expressions.reading_text import MOMENTS, as_moment, comparable, is_doubtful_text, is_text
 from streams.engine.expressions.syntax import (
-    DEEPEST,
-    TOO_INTRICATE,
     BadSql,
     Node,
     arguments,
@@ -34,8 +31,6 @@ from streams.engine.expressions.syntax import (
     with_arguments,
 )
 
-ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-AVERAGES = {"avg", "mean"}
 HALF_AWAY = {"round", "trunc"}
 ROUNDINGS = {*HALF_AWAY, "ceil", "ceiling", "floor", "round_even", "roundbankers"}
 # These keep the order of their values, so rounding their result is the same as rounding each value.
@@ -60,6 +55,10 @@ UNSTATED_PLACES = 12
 # Whole numbers that are divided by 100 or 8 give a decimal. Bytes divided by 1,048,576 are better off as a float.
 MOST_PLACES_OF_WHOLE_NUMBERS = 6
 NARROW_DIGITS = 18
+
+
+class Inexact(BadSql):
+    """As it is written, this would pass a decimal through a float or round it twice."""
 
 
 @dataclass(frozen=True)
@@ -97,33 +96,6 @@ class Part:
         return self.is_decimal or self.written_fraction
 
 
-def settle(tree: Node, examine: Callable[[Node], Findings]) -> Node:
-    """The tree to run. `examine` binds a version of it."""
-    try:
-        return _settle(tree, examine, Marks(by_last_name=False))
-    except Unbound:
-        # To GROUP BY, `t.a * 2` is `a * 2`, but not once they bear different marks.
-        return _settle(tree, examine, Marks(by_last_name=True))
-
-
-def _settle(tree: Node, examine: Callable[[Node], Findings], marks: Marks) -> Node:
-    findings, previous = Findings(), None
-    for _ in range(DEEPEST):
-        trial = Rewriter(marks, findings, marking=True).rewrite(tree)
-        if trial == previous:
-            break
-        findings, previous = examine(trial), trial
-    else:
-        raise BadSql(TOO_INTRICATE)
-    final = Rewriter(marks, findings, marking=False).rewrite(tree)
-    for before, after in findings.squeezed:
-        raise BadSql(
-            f"Values with {before.scale} decimal places would be rounded to {after.scale}, to share a column with "
-            f"wider ones. Give them all one type: cast(... as decimal({MOST_DIGITS},{before.scale}))."
-        )
-    return final
-
-
 class Rewriter:
     """One pass over a tree, which it leaves unchanged."""
 
@@ -157,18 +129,23 @@ class Rewriter:
             return self._cast(node)
         if node["class"] == "CASE" or node["type"] == "OPERATOR_COALESCE" or name in CHOICES or name == "if":
             return self._choice(node, rounding)
-        if node["type"] in COMPARISONS and (_divides(node["left"]) or _divides(node["right"])):
+        if node["type"] in COMPARISONS and (divides(node["left"]) or divides(node["right"])):
             return self._comparison(node)
         if node["type"] in COMPARISONS:
             return node | dict(zip(("left", "right"), self._compared([node["left"], node["right"]]), strict=True))
         if node["type"] in ("COMPARE_IN", "COMPARE_NOT_IN"):
             return node | {"children": self._compared(node["children"])}
+        if node["class"] == "BETWEEN":
+            sides = ("input", "lower", "upper")
+            return node | dict(zip(sides, self._compared([node[side] for side in sides]), strict=True))
         if node.get("schema", "main") != "main" and name in {*AVERAGES, *INEXACT, "median"}:
             raise BadSql(f"Write {name}({node['schema']}) in place of {node['schema']}.{name}().")
-        if _divides(node):
+        if divides(node):
             return self._quotient(node, rounding)
         if name in ROUNDINGS and count in (1, 2) and node.get("schema", "main") == "main":
             return self._rounded(node)
+        if name == "quantile_cont" and count == 1 and "orders" in node.get("order_bys", {}):
+            return self._percentile(node)
         if name in {*ARITHMETIC, *INEXACT, "//", "%", "mod", "median"} and count:
             return self._calculation(node)
         return {key: self.rewrite(child) for key, child in node.items()}
@@ -209,7 +186,7 @@ class Rewriter:
         if not self.marking:
             text = expression_text(node)
             text = text[1:-1] if node.get("is_operator") else text
-            raise BadSql(message.replace("{}", text if len(text) <= 200 else "..."))
+            raise Inexact(message.replace("{}", text if len(text) <= 200 else "..."))
 
     def _refuse_mixing(self, node: Node, parts: list[Part]) -> None:
         if any(part.is_decimal for part in parts) and any(part.type.is_float for part in parts):
@@ -219,16 +196,20 @@ class Rewriter:
                 "round(a / b, 6) or cast(... as decimal(18,6)), or accept a float with cast(... as double).",
             )
 
+    def _note_written(self, node: Node, parts: list[Part]) -> None:
+        if not any(part.is_decimal for part in parts):
+            self.written_sums[id(node)] = any(part.written_fraction for part in parts)
+
     def _cast(self, node: Node) -> Node:
         part = self._part(node["child"], _rounding_of_cast(node), always_mark=True)
         to_moment = node.get("type_expr", {}).get("type_name", "").upper() in MOMENTS
         return node | {"child": as_moment(part.node) if to_moment and part.type.name == "VARCHAR" else part.node}
 
     def _compared(self, values: list[Node]) -> list[Node]:
-        if any(value.get("literal", {}).get("kind") == "STRING" for value in values):
+        if any(map(is_text, values)) and not any(map(is_doubtful_text, values)):
             return self.rewrite(values)
         parts = list(map(self._part, values))
-        return comparable([part.node for part in parts], [part.type for part in parts])
+        return comparable([p.node for p in parts], [Type("VARCHAR") if is_text(p.node) else p.type for p in parts])
 
     def _rounded(self, node: Node) -> Node:
         value, *digits = arguments(node)
@@ -246,7 +227,7 @@ class Rewriter:
             checks = node["case_checks"]
             *thens, otherwise = self._aligned(node, [*(c["then_expr"] for c in checks), node["else_expr"]], rounding)
             checks = [
-                {"when_expr": self.rewrite(check["when_expr"]), "then_expr": then}
+                {"when_expr": self._condition(check["when_expr"]), "then_expr": then}
                 for check, then in zip(checks, thens, strict=True)
             ]
             return node | {"case_checks": checks, "else_expr": otherwise}
@@ -255,13 +236,21 @@ class Rewriter:
         values = arguments(node)
         conditions = int(function_name(node) == "if")
         return self._call(
-            node, [*self.rewrite(values[:conditions]), *self._aligned(node, values[conditions:], rounding)]
+            node, [*map(self._condition, values[:conditions]), *self._aligned(node, values[conditions:], rounding)]
         )
+
+    def _condition(self, node: Node) -> Node:
+        """What only chooses a value is not rounded with it."""
+        outer, self.open_roundings = self.open_roundings, 0
+        result = self.rewrite(node)
+        self.open_roundings = outer
+        return result
 
     def _aligned(self, node: Node, values: list[Node], rounding: Rounding | None) -> list[Node]:
         parts = [self._part(value, rounding) for value in values]
         if rounding != AS_FLOAT:
             self._refuse_mixing(node, parts)
+        self._note_written(node, parts)
         numbers = [part.type for part in parts if part.type.name != "NULL"]
         if numbers and all(kind.is_exact for kind in numbers):
             scale = max(kind.scale for kind in numbers)
@@ -287,8 +276,7 @@ class Rewriter:
             wide = cast(lower, f"DECIMAL({MOST_DIGITS},{first.scale})")
             return call("*", call("-", wide, upper), constant("NUMERIC", "0.5"))
         self._refuse_mixing(node, parts)
-        if not any(part.is_decimal for part in parts):
-            self.written_sums[id(node)] = any(part.written_fraction for part in parts)
+        self._note_written(node, parts)
         if len(parts) == 2 and first.is_exact and last.is_exact and "DECIMAL" in (first.name, last.name):
             if name in ("//", "%", "mod"):
                 return _whole_division(name, parts)
@@ -297,13 +285,21 @@ class Rewriter:
                 values[0] = cast(values[0], f"DECIMAL({NARROW_DIGITS + 1},{first.scale})")
         return self._call(node, values)
 
+    def _percentile(self, node: Node) -> Node:
+        """`percentile_cont(...) WITHIN GROUP (ORDER BY ...)`, which has its values in the ordering."""
+        order, *others = node["order_bys"]["orders"]
+        if (part := self._part(order["expression"])).is_decimal:
+            self._refuse(node, "{} would cut the result's last places. Use percentile_disc() or median().")
+        return node | {"order_bys": node["order_bys"] | {"orders": [order | {"expression": part.node}, *others]}}
+
     def _quotient(self, node: Node, rounding: Rounding | None) -> Node:
-        parts = {id(operand): self._part(operand) for operand in _operands(node)}
+        parts = {id(operand): self._part(operand) for operand in operands(node)}
         if rounding == AS_FLOAT or not self._are_exact(node, parts):
             return self._as_written(node, parts)
         ratio, money = self._ratio(node, parts), any(part.may_be_money for part in parts.values())
         if not money:
             self.whole_quotients.add(id(node))
+            self.written_sums[id(node)] = False
         places = ratio.places()
         if places is not None and places <= (MOST_PLACES if money else MOST_PLACES_OF_WHOLE_NUMBERS):
             return ratio.exactly(places)
@@ -322,7 +318,7 @@ class Rewriter:
 
     def _comparison(self, node: Node) -> Node:
         sides = node["left"], node["right"]
-        parts = {id(operand): self._part(operand) for side in sides for operand in _operands(side)}
+        parts = {id(operand): self._part(operand) for side in sides for operand in operands(side)}
         if all(part.type.is_exact for part in parts.values()):
             difference = self._ratio(sides[0], parts) - self._ratio(sides[1], parts)
             return node | {"left": difference.sign(), "right": constant("INTEGER", "0")}
@@ -333,7 +329,7 @@ class Rewriter:
         unsure = any(len(part.types) != 1 for part in parts.values())
         if unsure and any(part.is_decimal for part in parts.values()):
             self._refuse(node, "{} has no single type. Write it out for each column, within round().")
-        quoted = any(part.node.get("literal", {}).get("kind") == "STRING" for part in parts.values())
+        quoted = any(is_text(part.node) for part in parts.values())
         if quoted and any(part.is_decimal for part in parts.values()):
             self._refuse(node, "{} has a number in quotes, which would be read as a float. Leave the quotes out.")
         return all(part.type.is_exact for part in parts.values())
@@ -362,35 +358,6 @@ class Rewriter:
 
 def _spelt_out(alias: str, value: Node, node: Node) -> Node:
     return value if [name.lower() for name in node.get("column_names", ())] == [alias] else node
-
-
-def _divides(node: Node) -> bool:
-    """Whether this is arithmetic with a division in it that can be put off until the end."""
-    name, values = function_name(node), arguments(node)
-    if name in ARITHMETIC and len(values) in (1, 2):
-        return name == "/" or any(map(_divides, values))
-    return len(values) == 1 and (name in AVERAGES or (name == "sum" and _divides_by_constants(values[0])))
-
-
-def _divides_by_constants(node: Node) -> bool:
-    """Whether every record's quotient has the same divisor, so that their sum can be divided once."""
-    if not _divides(node) or function_name(node) not in ARITHMETIC:
-        return False
-    values = arguments(node)
-    if function_name(node) == "/" and not written_number(values[-1]):
-        return False
-    return all(_divides_by_constants(value) for value in values if _divides(value))
-
-
-def _operands(node: Node) -> Iterator[Node]:
-    """The values that a quotient is made of."""
-    if not _divides(node):
-        yield node
-    elif function_name(node) in AVERAGES and not _divides_by_constants(arguments(node)[0]):
-        yield arguments(node)[0]
-    else:
-        for value in arguments(node):
-            yield from _operands(value)
 
 
 def _whole_division(name: str, parts: list[Part]) -> Node:

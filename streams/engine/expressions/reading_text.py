@@ -3,6 +3,7 @@
 DuckDB converts it leniently: `'2.4' = 2` is true, `03/04/26` is a day in the year 3, and a timestamp loses its offset.
 """
 
+import re
 from collections.abc import Sequence
 
 from streams.engine.expressions.numbers import MOST_DIGITS, Type
@@ -15,6 +16,17 @@ CASE WHEN regexp_matches(v, '^\s*[0-9]{1,2}[^0-9]') THEN v || ' (declare the col
 WHEN regexp_matches(v, ':[0-9]{2}([.][0-9]+)?\s*(Z|UTC|[-+][0-9:]{2,5})\s*$')
 THEN coalesce(TRY_CAST(v AS TIMESTAMPTZ)::TIMESTAMP::VARCHAR, v) ELSE v END
 """
+# A number with a fraction, a date without the year first, or a time with an offset.
+_DOUBTFUL = re.compile(r"[-+]?[0-9]*[.][0-9]+|[0-9]{1,2}[-/. ][0-9]+[-/. ].*|.*:[0-9.]+ ?(Z|UTC|[-+][0-9:]+)")
+
+
+def is_text(value: Node) -> bool:
+    """Whether this is a constant in quotes."""
+    return value.get("literal", {}).get("kind") == "STRING"
+
+
+def is_doubtful_text(value: Node) -> bool:
+    return is_text(value) and bool(_DOUBTFUL.fullmatch(value["literal"].get("text", "").strip()))
 
 
 def as_moment(text: Node) -> Node:
@@ -31,5 +43,6 @@ def comparable(values: Sequence[Node], types: Sequence[Type]) -> list[Node]:
             return [cast(value, f"DECIMAL({MOST_DIGITS},{scale})") for value in values]
         if all(kind.name in MOMENTS for kind in others):
             pairs = zip(values, types, strict=True)
-            return [as_moment(value) if kind.name == "VARCHAR" else value for value, kind in pairs]
+            to = "DATE" if all(kind.name == "DATE" for kind in others) else "TIMESTAMP"
+            return [cast(as_moment(value), to) if kind.name == "VARCHAR" else value for value, kind in pairs]
     return list(values)

@@ -63,6 +63,13 @@ def compute(engine):
         ("seconds / 60 * 0.07", ["0.525000000000", "-0.071166666667"]),
         ("avg(big)", ["6172839450617283.955000000000"]),
         ("sum(big) / count(*)", ["6172839450617283.955000000000"]),
+        ("round(greatest(seconds / 60, 1) * per_minute, 2)", ["0.08", "0.02"]),
+        ("round(least(nullif(zero, 0), seconds / 60) * per_minute * abs(seconds / -450), 2)", ["0.08", "0.00"]),
+        ("round(coalesce(per_minute / nullif(seconds, -61), 1) * 3375 + 0, 2)", ["0.08", "3375.00"]),
+        ("round(seconds * if(seconds > 0, per_minute / 60, 0), 2)", ["0.08", "0.00"]),
+        ("round(case when seconds > 0 then per_minute / 60 else 1 end * 450, 2)", ["0.08", "450.00"]),
+        ("round(per_minute * extract(epoch from to_seconds(seconds)) / 60, 2)", ["0.08", "-0.02"]),
+        ("big / 1e3", ["12345678901234.56789", "0.00002"]),
         ("median(big)", ["6172839450617283.955"]),
         ("coalesce(per_minute / 10, round(big / 3, 2))", ["0.001000", "0.002000"]),
         (
@@ -136,7 +143,8 @@ def test_v10_rounded_quotients_equal_those_of_true_fractions(compute, formula, r
         ("round(big / 3, seconds)", r"round\("),
         ("round(big / '3', 2)", "quotes"),
         ("big * weight", r"cast\("),
-        ("coalesce(seconds / 60, 0) * big", r"cast\("),
+        ("coalesce(weight / 60, 0) * big", r"COALESCE.*cast\("),
+        ("percentile_cont(0.5) within group (order by big)", r"median\("),
         ("coalesce(big, weight)", r"cast\("),
         ("weighted_avg(big, seconds)", r"round\(sum"),
         ("[per_minute, round(big / 3, 2)]", r"decimal\(38,5\)"),
@@ -158,6 +166,9 @@ def test_v10_what_cannot_be_exact_is_refused_with_the_function_to_use(compute, s
         "seconds * 0.5 * weight",
         "cast(big / 3 as double)",
         "sqrt(big)",
+        "weight * case when seconds > 0 then 0.5 else 1 end",
+        "case when seconds > 0 then seconds / 7 else seconds / 2 end",
+        "percentile_cont(0.5) within group (order by weight)",
         "seconds // 60 - -seconds % 7",
         "- (seconds) - (- 1) - (2 - 3)",
         "(date '2024-01-31' + interval 1 day * seconds / 2)::text",
@@ -208,6 +219,22 @@ def test_text_is_not_rounded_to_be_compared_with_a_number(compute, sql, expected
 )
 def test_text_used_as_a_date_is_not_guessed_and_keeps_its_offset(compute, sql, expected):
     assert compute(sql, pa.table({"v": ["03/04/26", "2024-02-01T01:00:00+02:00", "2024-01-31"]})) == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("seconds = '450.4'", False),
+        ("per_minute > '0.009996'", True),
+        ("seconds between '450.4' and 500", False),
+        ("seconds in ('1', '450.0')", True),
+        ("try($date > '03/04/26')", None),
+        ("timestamp '2024-01-31 09:00' > '2024-01-31T10:00:00+02:00'", True),
+        ("\"Plan Name\" > '1.5'", True),
+    ],
+)
+def test_a_constant_in_quotes_is_compared_exactly(compute, sql, expected):
+    assert compute(sql)[0] is expected
 
 
 @pytest.mark.parametrize("sql", ["seconds < end", "year(at) = 2024", "order > 1"])
