@@ -98,6 +98,8 @@ class SeenFile:
     size: int
     # Changes whenever the file may have (such as size, times and inode, or an ETag), which spares hashing it again.
     stamp: str = ""
+    # For Parquet under a reused name, whose bytes do not show that it extends another: its records' size and digest.
+    records: str = ""
 
 
 @dataclass

@@ -6,14 +6,15 @@ import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streams.engine import reporting
 from streams.engine.contract import ChangedFiles, SeenFile, SourceState
-from streams.engine.formats import content
+from streams.engine.formats import choice, content
+from streams.engine.formats.base import ReadOptions, WriteOptions, joined_bytes
 from streams.engine.formats.names import format_of
 from streams.engine.stores.base import Store, StoredFile
 
@@ -50,13 +51,15 @@ def sort_out(
         seen, prefixes = _identify(
             file, _substance(path, file.name, scratch), {line.size for line in earlier if reuses_names}
         )
-        known = {line.digest for line in earlier}
+        extends = bool({line.digest for line in earlier} & prefixes)
+        if reuses_names and (source.format or format_of(file.name)) == "parquet":
+            seen, extends = _with_records(file, seen, _records(path, file.name, scratch), earlier)
         if seen.digest in first_name:
             if all(line.digest != seen.digest for line in lines):
                 fate = "which was taken back" if seen.digest in state.taken_back else "read before"
                 message = f'Skipped "{file.name}": it is the same as "{first_name[seen.digest]}", {fate}.'
                 reporting.log(message, element=source.id)
-        elif earlier and seen.digest not in state.approved and (not reuses_names or known & prefixes):
+        elif earlier and seen.digest not in state.approved and (not reuses_names or extends):
             changed.append(seen)
             continue
         else:
@@ -90,6 +93,22 @@ def _substance(path: Path, name: str, scratch: Path) -> Iterator[bytes]:
             yield chunk if following else chunk.rstrip(b" \t\r\n]}")
     else:
         yield from content.chunks(path, name)
+
+
+def _records(path: Path, name: str, scratch: Path) -> Iterator[bytes]:
+    reader = choice.reader("parquet", path, name, ReadOptions(scratch))
+    writer = choice.writer("jsonl", reader.schema, WriteOptions(scratch))
+    for piece in reader.pieces():
+        yield from (joined_bytes(lines).to_pybytes() for lines in writer.prepare(piece.records).column(0).chunks)
+
+
+def _with_records(
+    file: StoredFile, seen: SeenFile, records: Iterable[bytes], earlier: Sequence[SeenFile]
+) -> tuple[SeenFile, bool]:
+    """The line with the digest of the file's records, and whether those begin with all of an earlier file's."""
+    sizes = {digest: int(size) for size, digest in (line.records.split() for line in earlier if line.records)}
+    whole, prefixes = _identify(file, records, set(sizes.values()))
+    return replace(seen, records=f"{whole.size} {whole.digest}"), bool(sizes.keys() & prefixes)
 
 
 def _identify(file: StoredFile, chunks: Iterable[bytes], sizes: Iterable[int]) -> tuple[SeenFile, set[str]]:

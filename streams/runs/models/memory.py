@@ -59,6 +59,7 @@ class LedgerLine(Memory):
     digest = models.CharField(max_length=128)
     size = models.BigIntegerField()
     stamp = models.TextField(blank=True)
+    records = models.TextField(blank=True, default="")
     state = models.CharField(max_length=10, choices=State.choices, default=State.SEEN)
 
     class Meta:

@@ -5,6 +5,8 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from streams.engine.contract import ChangedFiles, SourceState, StepFailure
@@ -79,6 +81,11 @@ def as_workbook(text):
     return workbook([line] for line in text.decode().split())
 
 
+def as_parquet(text):
+    pq.write_table(pa.table({"n": pa.array(map(int, text.split()[1:]), pa.int64())}), file := pa.BufferOutputStream())
+    return file.getvalue().to_pybytes()
+
+
 def test_d2_a_workbook_that_was_only_saved_again_is_not_loaded_twice(engine):
     engine.write("in/a.xlsx", workbook(Sheet1=[["n"], [1]]))
     assert load(engine) == ["1"]
@@ -87,7 +94,14 @@ def test_d2_a_workbook_that_was_only_saved_again_is_not_loaded_twice(engine):
 
 
 @pytest.mark.parametrize(
-    ("name", "pack"), [("a.csv", bytes), ("a.csv.gz", gzip.compress), ("a.json", as_json), ("a.xlsx", as_workbook)]
+    ("name", "pack"),
+    [
+        ("a.csv", bytes),
+        ("a.csv.gz", gzip.compress),
+        ("a.json", as_json),
+        ("a.xlsx", as_workbook),
+        ("a.parquet", as_parquet),
+    ],
 )
 def test_a_reused_name_is_read_unless_it_only_extends_the_earlier_file(engine, name, pack):
     for text, expected in [(b"n\n", []), (b"n\n1\n", ["1"]), (b"n\n2\n3\n", ["2", "3"])]:
