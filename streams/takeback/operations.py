@@ -30,7 +30,7 @@ def why_not_take_back(step: Step) -> str:
     if TAKE_BACK in step.options:
         return "A take-back cannot be taken back. Have the files read again, on the stream's Ledger tab."
     if step.status != Status.SUCCEEDED:
-        return f"Only a step that has succeeded can be taken back. This one is {step.status}."
+        return f'Only a step that has succeeded can be taken back. The status of "{step}" is {step.status}.'
     if not step.stream_id:
         return f'The stream "{step}" has been deleted.'
     return "" if any(step.counts.values()) else _nothing(step)
@@ -41,9 +41,8 @@ def only_step(run: Run) -> Step:
     steps = run.current_steps()
     loads = steps if len(steps) == 1 else list(run.steps.filter(trace__isnull=False))
     if len(loads) != 1:
-        raise Invalid.at(
-            "step", f"Name the step: {listed([step.name for step in loads or steps]) or 'the run has none'}."
-        )
+        names = ", ".join(f'"{step}"' for step in loads or steps)
+        raise Invalid.at("step", f"Name the step: {names or 'the run has none'}.")
     return loads[0]
 
 
@@ -141,7 +140,7 @@ def _check_later(plan: Plan, later: Later) -> None:
     if later is None and offered:
         raise Invalid.at(
             "later",
-            f"{counted(len(offered), 'later step')} would be left wrong, such as {_told(offered[0].trace, plan)}. "
+            f"{counted(len(offered), 'later step')} would be left wrong. {plan.told(offered[0])} is the first. "
             "Say which to take back as well.",
         )
     if later is not None and later != "all" and (unknown := set(later) - {each.step_id for each in plan.later}):
@@ -149,10 +148,6 @@ def _check_later(plan: Plan, later: Later) -> None:
     for each in plan.left:
         if each.required:
             raise Invalid.at("later", f"{each.trace} cannot be left, or its rows would be loaded twice. {each.why}")
-
-
-def _told(trace: Trace, plan: Plan) -> str:
-    return str(trace) if trace.step.run.solution_id == plan.root.trace.step.run.solution_id else "another solution's"
 
 
 def _check_findings(preview: Preview, accepted: bool) -> None:

@@ -9,6 +9,8 @@ from streams.takeback.footprints import Effect, Input, Output
 from streams.takeback.models import Trace
 from streams.takeback.spreading import Taint, Touch
 
+READS_TWICE = "Unless it is taken back, its stream can load the good records of that run twice."
+
 
 @dataclass(eq=False)
 class Affected:
@@ -22,7 +24,7 @@ class Affected:
     touches: "list[Touch[Affected]]" = field(default_factory=list)
     reloads: bool = False
     waits_for: str = ""  # What it read that is still wrong afterwards, so that it is not loaded again at once.
-    spared: set[str] = field(default_factory=set)  # The owners whose output stays as it is.
+    sound: set[str] = field(default_factory=set)  # The owners whose output does not depend on what is wrong.
     remade: set[str] = field(default_factory=set)  # The owners whose table is made anew when added rows go.
 
     @property
@@ -30,8 +32,20 @@ class Affected:
         return self.trace.step_id
 
     @property
+    def spared(self) -> set[str]:
+        """The owners whose output stays as it is, as it could not be loaded again as it was."""
+        return {each.owner for each in self.trace.outputs if each.momentary} & self.sound
+
+    @property
     def outputs(self) -> list[Output]:
-        return [each for each in self.trace.outputs if each.owner not in self.spared]
+        spared = self.spared
+        return [each for each in self.trace.outputs if each.owner not in spared]
+
+    @property
+    def unsound(self) -> list[Output]:
+        """What is wrong, or goes with the rest of the step."""
+        added = Effect.ADDED if self.taken else None
+        return [each for each in self.outputs if each.owner not in self.sound or each.effect == added]
 
     @property
     def as_then(self) -> set[tuple[str, str]]:
@@ -62,6 +76,12 @@ class Affected:
         rewritten = self.reloads and output.effect == Effect.OVERWRITTEN
         return self.taken and (output.effect == Effect.ADDED or rewritten or output.owner in self.remade)
 
+    def would_read_twice(self) -> bool:
+        """If it is left: its stream has kept the good records, and will take them for new when they come again."""
+        again = (each for each in self.touches if each.writer.reloads and each.output.effect == Effect.ADDED)
+        owners = {each.input.owner for each in again if each.input.ledger or each.input.cursor}
+        return any(output.keeps_history for output in self.trace.outputs if output.owner in owners)
+
     def loses_a_whole_source(self) -> bool:
         """Such a source would fail for want of a file."""
         removed = (each for each in self.touches if each.output.effect == Effect.ADDED and each.writer.taken)
@@ -69,20 +89,19 @@ class Affected:
         whole = (read for read in self.trace.inputs if read.files and not read.ledger)
         return any(gone.issuperset(map(read.address, read.files)) for read in whole)
 
-    def spare(self) -> None:
-        """Sources that share a step need not share its fault, and a momentary one could not be loaded as it was."""
+    def find_sound(self) -> None:
+        """Sources that share a step need not share its fault."""
         outputs = self.trace.outputs
         wrong = {touch.input.owner for touch in self.touches}
         if not wrong or self.trace.met_steps:
             wrong |= {each.owner for each in outputs if not each.momentary}
-        self.spared = {each.owner for each in outputs if each.momentary} - wrong
-        while self.spared:
+        self.sound = {each.owner for each in outputs} - wrong
+        while self.sound:
             taint: Taint[Affected] = Taint()
-            taint.add(self, [each for each in outputs if each.owner in wrong])
-            if not (readers := {touch.input.owner for touch in taint.touching(self.trace)} - wrong):
+            taint.add(self, [each for each in outputs if each.owner not in self.sound])
+            if not (readers := {touch.input.owner for touch in taint.touching(self.trace)} & self.sound):
                 break
-            wrong |= readers
-            self.spared -= readers
+            self.sound -= readers
 
 
 class Plan:
@@ -116,8 +135,16 @@ class Plan:
     def left(self) -> list[Affected]:
         return [each for each in self.later if not each.taken]
 
+    def told(self, affected: Affected) -> str:
+        return str(affected.trace) if self._is_here(affected) else "A step of another solution"
+
+    def _is_here(self, affected: Affected) -> bool:
+        return affected.trace.step.run.solution_id == self.root.trace.step.run.solution_id
+
     def stays(self, affected: Affected, output: Output) -> bool:
         """Whether it is neither removed, nor overwritten by a reload or a later step."""
+        if output.owner in affected.sound:
+            return False
         if output.effect != Effect.OVERWRITTEN:
             return output.effect != Effect.ADDED
         own = affected.step_id
@@ -137,7 +164,7 @@ class Plan:
 
     def _walk(self) -> None:
         if self.root.reloads and self.root.wrong:
-            self.root.spare()
+            self.root.find_sound()
         self._add(self.root)
         self._note_writer(self.root.trace)
         standing = Trace.objects.filter(pk__gt=self.root.trace.pk, seen_until=None)
@@ -171,6 +198,7 @@ class Plan:
         elif affected.touches:
             touch = affected.touches[0]
             affected.why = f'It read "{touch.name}", which {_run(touch.writer)} wrote.'
+            affected.why += f" {READS_TWICE}" * affected.would_read_twice()
         elif origin := next(filter(None, map(self._taken.get, trace.met_steps)), None):
             affected.why = f"It dropped records as duplicates of those of {_run(origin)}."
         elif origin := self._would_be_written_over(trace):
@@ -183,7 +211,7 @@ class Plan:
 
     def _decide(self, affected: Affected) -> None:
         step = affected.trace.step
-        if step.run.solution_id != self.root.trace.step.run.solution_id:
+        if not self._is_here(affected):
             affected.obstacle = "It belongs to another solution, whose operators are told."
         elif step.stream_id is None:
             affected.obstacle = "Its stream has been deleted."
@@ -193,11 +221,11 @@ class Plan:
         affected.reloads = affected.reloads and affected.taken and not affected.waits_for
         if affected.reloads and affected.loses_a_whole_source():
             affected.reloads = False
-        affected.spare()
+        affected.find_sound()
 
     def _add(self, affected: Affected) -> None:
         trace = affected.trace
-        self._taint.add(affected, affected.outputs)
+        self._taint.add(affected, affected.unsound)
         if not affected.taken:
             return
         self._taken[trace.step_id] = affected

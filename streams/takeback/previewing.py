@@ -15,7 +15,7 @@ from streams.takeback.aside import KEPT_DAYS
 from streams.takeback.footprints import Effect, Output
 from streams.takeback.kinds import Findings, describing, own_outputs
 from streams.takeback.models import Trace
-from streams.takeback.planning import Affected, Plan
+from streams.takeback.planning import READS_TWICE, Affected, Plan
 
 ENGINE = "streams.engine.taking_back"
 MOST_NAMED = 3
@@ -35,7 +35,8 @@ class Preview:
     findings: dict[Affected, Findings]  # Of the steps that are taken back, or that could be.
 
     def stays(self) -> list[str]:
-        return [f"{each.trace}: {line}" for each in self.plan.taken for line in self.findings[each].stays]
+        stays = [f"{each.trace}: {line}" for each in self.plan.taken for line in self.findings[each].stays]
+        return stays + [f"{self.plan.told(each)}: {READS_TWICE}" for each in self.plan.left if each.would_read_twice()]
 
 
 def preview_of(plan: Plan, *, counting: bool = True) -> Preview:

@@ -111,7 +111,9 @@ def _output(load: Load, target: Json, staged: Staged) -> Output:
         output.effect = Effect.MAILED
     elif target["kind"] == "file":
         output.effect = Effect.OVERWRITTEN if plan["overwrite"] else Effect.ADDED
-        output.place, output.files = place_of(load.work.context, target.get("connection")), plan["files"]
+        output.place = place_of(load.work.context, target.get("connection"))
+        # The file of a split value that has gone is overwritten too, with nothing.
+        output.files = [*plan["files"], *plan.get("gone", ())]
         output.part = load.work.context.business_date.isoformat() if USES_DATE.search(target["path"]) else ""
         plan = {"location": plan["location"]}
     elif target["kind"] == "sql":

@@ -167,3 +167,12 @@ def test_a_grain_that_uses_the_date_is_made_anew_for_the_date_that_it_had(soluti
     publishes(task, "later", "a,2", day=date(2026, 3, 2))
     take_back(wrong, wrong=["usage/wrong.csv"], later="all")
     assert query(solution, "select amount, day from usage_by_account") == [(3, 2)]
+
+
+def test_readers_of_a_repeated_steps_other_tables_are_left_alone(solution):
+    write(solution, "names/all.csv", "name\nAda\n")
+    sources = appended(), file_source("names"), script("listed", "from names", "Lists")
+    stream, task = rating(solution), define(*sources, groups=["Lists"])
+    wrong = rates(stream, "wrong", 200)
+    succeeds(task)
+    assert [each.trace.step.name for each in preview(wrong).plan.later] == ["Publish: Default"]

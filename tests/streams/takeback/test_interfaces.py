@@ -61,7 +61,7 @@ def test_the_page_previews_and_takes_back_what_is_ticked(solution, wrong, operat
 
 def test_home_shows_a_failed_take_back_and_a_doubtful_result_until_they_are_dealt_with(solution, wrong, operator):
     client, left = browsing(operator), Trace.objects.last().step
-    undoing = ask(wrong, wrong=["in/<b>wrong.csv"], later=[])
+    undoing = ask(wrong, wrong=["in/<b>wrong.csv"], later=[], accept_irreversible=True)
     (solution.folder / "in/good.csv").unlink()
     finish(undoing)
     assert "Usage, reload failed" in read(client, "/admin/")

@@ -69,6 +69,17 @@ def test_a_later_run_that_is_left_says_so(solution):
     assert delivered(solution, "onward/*.csv") == []
 
 
+def test_leaving_a_reader_that_would_get_the_good_records_twice_must_be_accepted(solution):
+    deliver(solution, "g,1", name="good")
+    wrong = loads(usage(solution), "wrong", "a,1")
+    read = succeeds(reader(solution))
+    choices = {"wrong": ["in/wrong.csv"], "later": []}
+    with pytest.raises(Invalid, match="can load the good records of that run twice"):
+        ask(wrong, **choices)
+    take_back(wrong, accept_irreversible=True, **choices)
+    assert "twice" in Run.objects.get(pk=read.pk).detail
+
+
 def test_a_reader_in_another_solution_is_found_through_its_connection_and_told(solution):
     wrong, other = loads(usage(solution), "wrong", "a,1"), create_solution("Reports", by=COMMAND_LINE)
     save_connection(

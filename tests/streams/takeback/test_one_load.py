@@ -216,5 +216,12 @@ def test_it_needs_a_reason_an_operator_and_a_load_and_is_done_once(solution, mem
     with pytest.raises(Refused, match="cannot be taken back"):
         ask(undoing)
     (solution.folder / "in/broken.csv").write_text("other,columns\n1,2\n")
-    with pytest.raises(Refused, match="This one is failed"):
+    with pytest.raises(Refused, match=r'status of "Usage" is failed'):
         ask(run_to_end(stream))
+
+
+def test_split_files_that_a_wrong_load_removed_are_reported(solution):
+    stream = add_stream(solution, "Split", whole(POSITIVE, target="out/{id}.csv"))
+    loads(stream, "usage", "a,1")
+    [line] = findings(loads(stream, "usage", "a,-1")).stays
+    assert line.startswith('"out/a.csv" (0 records): overwritten')
