@@ -75,12 +75,29 @@ def find_header(rows: Sequence[Row], declared: Collection[str]) -> int | None:
         complete = (index for index in candidates if held(rows[index], declared) == len(declared))
         found = next(complete, None)
         return max(candidates, key=lambda index: held(rows[index], declared)) if found is None else found
+    if (found := _above_numbers(rows, candidates)) is not None:
+        return found
     index = next((index for index in candidates if not _like_a_title(rows[index])), candidates[0])
     below = [rows[later] for later in candidates if later > index]
     # A file of one column can have the odd separator in it, and its lines must not be taken for titles.
     stands_out = len(filled(rows[index])) > 2 or not any(rows[index - 1]) or len(rows[candidates[0]]) > 1
     heads_a_table = 2 * sum(len(row) > 1 for row in below) > len(below) and _like_headings(rows[index])
     return index if stands_out and heads_a_table else candidates[0]
+
+
+def _above_numbers(rows: Sequence[Row], candidates: Sequence[int]) -> int | None:
+    """A row of words that has more cells than any before it, and as many as the rows with numbers below it."""
+    widest = len(rows[candidates[0]])
+    for place, index in enumerate(candidates[1:], 2):
+        row, below = rows[index], [rows[later] for later in candidates[place:]]
+        if len(filled(row)) > widest and _like_headings(row):
+            numeric = sum(len(other) == len(row) and not _like_headings(other) for other in below)
+            if 2 * numeric > len(below):
+                return index
+        if widest > 1 and len(row) > 1:
+            break  # Two such rows may be a table of their own.
+        widest = max(widest, len(row))
+    return None
 
 
 def confirm_header(file: str, rows: Sequence[Row], at: int, declared: Collection[str]) -> None:

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from streams.engine.contract import StepFailure
 from streams.engine.formats import content
-from streams.engine.formats.base import Output, Piece, Reader, ReadOptions, Writer
+from streams.engine.formats.base import Output, Piece, Reader, ReadOptions, WriteOptions, Writer
 from streams.engine.formats.header import column_names
+from streams.engine.formats.rendering import texts
 from streams.engine.values.conversion import is_text
 
 MOST_BATCH_ROWS = 120_000
@@ -58,6 +59,20 @@ def _plain(stored: pa.DataType) -> pa.DataType:
 
 
 class ParquetWriter(Writer):
+    """Arrow cannot store an interval, such as `ended - started`, so that is text as in the other formats."""
+
+    def __init__(self, schema: pa.Schema, options: WriteOptions) -> None:
+        self.intervals = [position for position, stored in enumerate(schema.types) if pa.types.is_interval(stored)]
+        for position in self.intervals:
+            schema = schema.set(position, schema.field(position).with_type(pa.string()))
+        super().__init__(schema, options)
+
+    def prepare(self, records: pa.Table) -> pa.Table:
+        for position in self.intervals:
+            text = texts(records.select([position]), self.options.time_zone).column(0)
+            records = records.set_column(position, self.schema.field(position), text.cast(pa.string()))
+        return records
+
     def start(self, path: Path, name: str) -> Output:
         return _ParquetOutput(path, self.schema)
 

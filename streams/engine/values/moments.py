@@ -8,6 +8,8 @@ from streams.engine.values.numbers import GAP, matches
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NAME = f"(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS)}|sept)"
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+_WEEKDAY = f"(?:(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _DAYS)}),? +)?"
 _YEAR, _SMALL, _ORDINAL = "[0-9]{4}", "[0-9]{1,2}", "(?:st|nd|rd|th)?"
 _YEAR_FIRST = f"{_YEAR}[-/.]{_SMALL}[-/.]{_SMALL}"
 _COMPACT = "[12][0-9]{3}[01][0-9][0-3][0-9]"
@@ -16,7 +18,10 @@ _NAMED = f"{_SMALL}{_ORDINAL}[-/. ]*{_MONTH_NAME}[-/., ]*{_YEAR}|{_MONTH_NAME}[-
 # Digits past the microsecond would be lost, unless they are zeros.
 _CLOCK = f"({_SMALL}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]{{1,6}})?)0*)? ?([ap]m)?"
 _OFFSET = " ?(z|utc|gmt)?(?:([-+])([01][0-9])(?::?([0-5][0-9]))?)?"
-_MOMENT = f"^{GAP}(?:({_YEAR_FIRST})|({_COMPACT})|({_YEAR_LAST})|({_NAMED}))(?:(?:t|,? +){_CLOCK}{_OFFSET})?{GAP}$"
+_DAY = f"(?:({_YEAR_FIRST})|({_COMPACT})|({_YEAR_LAST})|({_NAMED}))"
+_MOMENT = f"^{GAP}{_WEEKDAY}{_DAY}(?:(?:t|,? +){_CLOCK}{_OFFSET})?{GAP}$"
+# Such as 20240131093000 and 20240131T093000Z, which are given their colons first.
+_PACKED, _UNPACKED = f"^({GAP}{_COMPACT})[t ]?([0-9]{{2}})([0-9]{{2}})([0-9]{{2}})", r"\1 \2:\3:\4"
 _PARTS = ["iso", "compact", "short", "named", "hh", "mm", "ss", "half", "utc", "sign", "zone_hh", "zone_mm"]
 # Early and late years take the longer way, which checks that an offset does not lead out of the calendar.
 _ISO_DATE = "[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
@@ -31,7 +36,8 @@ class Moments:
     time_zone: str
 
     def sql(self, text: str) -> str:
-        parts = f"regexp_extract(lower({text}), {literal(_MOMENT)}, {literal(_PARTS)})"
+        spelt = f"regexp_replace(lower({text}), {literal(_PACKED)}, {literal(_UNPACKED)})"
+        parts = f"regexp_extract({spelt}, {literal(_MOMENT)}, {literal(_PARTS)})"
         whole = self._date() if self.column_type == "date" else self._timestamp()
         any_form = _in_calendar(f"list_transform([{parts}], lambda m: {whole})[1]")
         if self.column_type == "date":
@@ -43,7 +49,7 @@ class Moments:
 
     def explain(self, value: str) -> tuple[str, str]:
         """A short cause, and what to say after the value."""
-        match = re.match(_MOMENT, value.lower())
+        match = re.match(_MOMENT, re.sub(_PACKED, _UNPACKED, value.lower()))
         if not match:
             if re.fullmatch(_TWO_DIGIT_YEAR, value.lower()):
                 return "two-digit year", "has a year of two digits, which leaves the century open. Write all four."

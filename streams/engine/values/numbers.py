@@ -9,7 +9,8 @@ from streams.engine.values.options import decimal_digits, duck_type
 
 # The patterns serve both RE2 and Python, so they spell out their digits and spaces.
 GAP = "[ \t\u00a0\u202f]*"
-_CURRENCY = "(?:[A-Z]{0,2}[$]|[€£¥₹₩₽₺₪₫₴₦₱฿]|USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|JPY|CAD|AUD|kr|zł|Kč)"
+_CODES = "USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|JPY|CNY|INR|KRW|SGD|HKD|AUD|NZD|CAD|MXN|BRL|ZAR|AED|SAR|ILS"
+_CURRENCY = f"(?:[A-Z]{{0,2}}[$]|[€£¥₹₩₽₺₪₫₴₦₱฿]|{_CODES}|kr|zł|Kč)"
 _MINUS = "[-\u2212\u2013]"
 _NEUTRAL_SEPARATORS = " \u00a0\u202f'\u2019"
 _ANY_FRACTION = "[0-9]+"

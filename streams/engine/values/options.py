@@ -36,8 +36,8 @@ def duck_type(column_type: str) -> str:
 
 
 def column_key(name: str) -> str:
-    """What two spellings of one column's name share: `Unit Price`, `unit_price` and `UnitPrice` match."""
-    return re.sub(r"[\s_\ufeff]+", "", name).casefold()
+    """What two spellings of one column's name share: `Unit Price`, `unit_price`, `unit-price` and `UnitPrice`."""
+    return re.sub(r"[-\s_\ufeff]+", "", name).casefold()
 
 
 def _checked_type(text: str) -> str:

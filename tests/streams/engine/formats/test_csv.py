@@ -23,6 +23,7 @@ SAVED = {
     "byte-order mark": '\ufeff"id",unit_price,name\n1,2.50,Ann\n2,,Bo B\n',
     "separator line": "sep=;\nid;unit_price;name\n1;2.50;Ann\n2;;Bo B\n",
     "titles": 'Prices "2024\n\nid,unit_price,name\n1,2.50,Ann\n2,,Bo B\n',
+    "a title with a comma": "Prices, January\nid,unit_price,name\n1,2.50,Ann\n2,,Bo B\n",
     "padded titles": "Prices;;\nMade by:;Ann;\n;;\nid;unit_price;name\n1;2.50;Ann\n2;;Bo B\n",
     "empty rows": 'id,unit_price,name\n\n1,2.50,Ann\n,,\n   \n"","",""\n2,,Bo B\n,,,,\n\n',
     "empty columns": ",id,unit_price,name,,\n,1,2.50,Ann,,\n,2,,Bo B,,\n",
@@ -61,6 +62,15 @@ def test_v4_files_match_by_column_name(engine):
 def test_headings_match_whatever_their_case_and_spacing(engine):
     result = read(engine, "a.csv", 'NAME,"Unit\nPrice",Id\nAnn,2.50,1\n', columns=DECLARED)
     assert (result.table.to_pylist(), result.lines) == ([{"name": "Ann", "unit_price": "2.50", "id": "1"}], [3])
+
+
+@pytest.mark.parametrize("text", ["Prices\nid,n\n1,2\n", "Prices, January\nid;n\n1;2\n"])
+def test_a_title_right_above_two_columns_of_numbers_is_skipped(engine, text):
+    assert read(engine, "a.csv", text).table.to_pylist() == [{"id": "1", "n": "2"}]
+
+
+def test_a_hyphen_in_a_heading_is_spacing(engine):
+    assert read(engine, "a.csv", "Unit-Price\n1\n", columns={"unit_price": "text"}).rows == [("1",)]
 
 
 def test_columns_with_like_names_stay_apart(engine):

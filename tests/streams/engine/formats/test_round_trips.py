@@ -160,3 +160,11 @@ def test_without_its_option_an_ambiguous_file_fails_naming_it(engine, name, colu
     with pytest.raises(StepFailure) as failure:
         engine.run(chain({"path": "in.csv", "columns": {column: "date" if name == "orders" else "integer"}}))
     assert f"`{option}`" in failure.value.groups[0].examples[0]
+
+
+@pytest.mark.parametrize("ending", ["csv", "json", "parquet", "xlsx"])
+def test_an_interval_is_written_as_text(engine, ending):
+    engine.write("in.csv", "ended\n2024-01-31 09:30:00\n")
+    took = {"kind": "map", "set": {"took": "ended::timestamp - timestamp '2024-01-31 08:00'"}, "keep": ["took"]}
+    engine.run(chain("in.csv", took, target=f"out.{ending}"))
+    assert read(engine, f"out.{ending}").rows == [("01:30:00",)]

@@ -41,6 +41,7 @@ def test_an_integer_is_never_rounded_or_read_in_another_base():
 
 def test_money_is_read_as_accountants_write_it():
     positive = ["1234.5", "1234.500000", "$1234.50", "1,234.50", "€ 1 234.50", "1'234.50 CHF", "US$1234.5", "1.2345e3"]
+    positive += ["INR 1234.50"]
     negative = ["(1234.50)", "1234.50-", "-$1,234.50", "$-1234.5", "($1,234.50)", "$ (1234.50)", "\u22121234.5"]
     check(dict.fromkeys(positive, Decimal("1234.50")) | dict.fromkeys(negative, Decimal("-1234.50")), MONEY)
 
@@ -81,7 +82,14 @@ def test_booleans_are_read_in_any_case():
 
 def test_v3_dates_with_one_reading_need_no_option():
     forms = ["2024-01-31", "31.01.2024", "2024/01/31", "31 Jan 2024", "31-JAN-2024", "January 31st, 2024", "20240131"]
-    forms += ["31/01/2024", "1/31/2024", " 2024-1-31 ", "2024-01-31 00:00:00", "1/31/2024 12:00 AM"]
+    forms += [
+        "31/01/2024",
+        "1/31/2024",
+        " 2024-1-31 ",
+        "2024-01-31 00:00:00",
+        "1/31/2024 12:00 AM",
+        "Wednesday, January 31, 2024",
+    ]
     check(dict.fromkeys(forms, JAN_31) | {"03.04.2024": date(2024, 4, 3), "4/4/2024": date(2024, 4, 4)}, "date")
 
 
@@ -94,7 +102,7 @@ def test_v3_a_date_with_two_readings_needs_date_order():
 
 def test_a_date_is_never_completed_or_cut():
     check({"0000/01-01": "no such date", "9999-12-31": date.max}, "date")
-    check({"9999-12-31T23:00:00-05:00": "no such timestamp"}, "timestamp")
+    check({"9999-12-31T23:00:00-05:00": "no such timestamp", "202401310930001": "not a timestamp"}, "timestamp")
     bad = {"03/04/26": "two-digit year", "2023-02-29": "no such date", "2024-01-31 10:00": "date with a time"}
     check(bad | dict.fromkeys(["45322", "infinity", "epoch", "2024-01", "31 Janitor 2024"], "not a date"), "date")
 
@@ -102,6 +110,7 @@ def test_a_date_is_never_completed_or_cut():
 def test_a_timestamp_with_an_offset_moves_to_the_streams_zone():
     forms = ["2024-07-01T08:00:00Z", "2024-07-01 10:00+02", "2024-07-01T13:30:00+05:30", "2024-07-01 03:00:00 -0500"]
     forms += ["2024-07-01 08:00:00 UTC", "2024-07-01 10:00:00", "01.07.2024 10:00", "Jul 1, 2024 10:00 AM"]
+    forms += ["20240701100000", "20240701T080000Z", "Mon, 01 Jul 2024 08:00:00 GMT"]
     check(dict.fromkeys(forms, datetime(2024, 7, 1, 10)), "timestamp", time_zone="Europe/Berlin")
 
 
