@@ -34,7 +34,10 @@ class TaskForm(forms.Form):
     def __init__(self, request: HttpRequest, task: Stream) -> None:
         named = task.definition.get(PUBLISH, ALL)
         initial = {"which": ALL} if named == ALL else {"which": "some", PUBLISH: named}
-        super().__init__(posted(request), initial={"name": task.name, "based_on": task.version, **initial})
+        super().__init__(posted(request), initial={"based_on": task.version, **initial})
+        if task.pk:
+            # A name has no version, so saving this form would undo someone else's Rename.
+            del self.fields["name"]
         groups: Any = self.fields[PUBLISH]
         groups.choices = [(group.name, group.name) for group in groups_of(task.solution_id)]
         options = {key: value for key, value in task.definition.items() if key != PUBLISH}
@@ -53,7 +56,6 @@ def edit_task(request: HttpRequest, task: Stream) -> HttpResponse:
         if not task.pk:
             return streams.create_stream(task.solution, data["name"], definition, by=by)
         streams.change_stream(task, definition, by=by, based_on=data["based_on"])
-        streams.rename_job(task, data["name"], by=by)
         return task
 
     context = {} if task.pk else {"title": "Add publish task"}
@@ -72,4 +74,4 @@ def order_panel(request: HttpRequest, task: Stream) -> str:
 
 
 add(Stream, Panel(order_panel, order=10))
-register(Editor(PUBLISH, "Publish task", "Load publishing groups into the warehouse.", edit_task, icon="upload"))
+register(Editor(PUBLISH, "Publish task", "Loads publishing groups into the warehouse.", edit_task, icon="upload"))

@@ -14,6 +14,8 @@ from streams.definitions.stream_types import COMMAND, Checked, check_definition
 from streams.engine.contract import Json
 
 ELEMENT_SECTIONS = ("sources", "processes", "targets")
+# What two elements share if one is the other under a new name, from the surest sign to the weakest.
+LIKENESSES = (None, ("kind", "connection", "path", "table", "query", "key"), ("kind",))
 
 before_delete: Rules[[Stream]] = Rules()
 deleting: Effects[[Stream]] = Effects()
@@ -69,6 +71,7 @@ def change_stream(
     if based_on not in (None, stream.version):
         latest = stream.versions.get(number=stream.version)
         raise Refused(f'{latest.saved_by} saved version {latest.number} of "{stream}" while you were editing it.')
+    _require_fresh_ids(stream.definition, checked.definition, renames or {})
     renames = renamed_elements(stream.definition, checked.definition, renames or {})
     before_change.enforce(stream, checked.definition, renames)
     changing.apply(stream, checked.definition, renames)
@@ -109,30 +112,43 @@ def elements_of(definition: Json) -> dict[str, Json]:
 def renamed_elements(before: Json, after: Json, stated: Mapping[str, str]) -> dict[str, str]:
     """Old id to new id, so that ledgers, keys and corrections follow an element that has only been given a new name.
 
-    A document cannot state a rename. There, a new element is one that has gone if their options are equal, or if
-    they are the only two of their kind.
+    A document cannot state a rename. There, a new element is one that has gone if their options are equal, if
+    they read or write the same thing, or if they are the only two of their kind.
     """
     renames = {}
     for section in ELEMENT_SECTIONS:
         old, new = ({each["id"]: {**each, "id": None} for each in side.get(section, ())} for side in (before, after))
         gone = {name: options for name, options in old.items() if name not in new}
         come = {name: options for name, options in new.items() if name not in old}
-        for by_kind in (False, True):
+        for shared in LIKENESSES:
             for name, options in list(gone.items()):
                 if stated.get(name) in come:
                     heirs, rivals = [stated[name]], [name]
                 else:
-                    heirs, rivals = (_alike(options, others, by_kind) for others in (come, gone))
+                    heirs, rivals = (_alike(options, others, shared) for others in (come, gone))
                 if len(heirs) == len(rivals) == 1:
                     renames[name] = heirs[0]
                     del gone[name], come[heirs[0]]
     return renames
 
 
-def _alike(options: Json, others: Mapping[str, Json], by_kind: bool) -> list[str]:
+def _alike(options: Json, others: Mapping[str, Json], shared: tuple[str, ...] | None) -> list[str]:
     return [
-        name for name, other in others.items() if (other["kind"] == options["kind"] if by_kind else other == options)
+        name
+        for name, other in others.items()
+        if (all(other.get(key) == options.get(key) for key in shared) if shared else other == options)
     ]
+
+
+def _require_fresh_ids(before: Json, after: Json, stated: Mapping[str, str]) -> None:
+    """What is remembered goes by id, so an id that passed to another element would take the wrong memory along."""
+    old_ids, new_ids = elements_of(before), elements_of(after)
+    for old, new in stated.items():
+        if old != new and old in old_ids and new in new_ids and (new in old_ids or old in new_ids):
+            raise Refused(
+                f'The name "{new if new in old_ids else old}" cannot pass from one element to another in a single '
+                "save, as each would lose track of what it has read. Save with a name that is not in use first."
+            )
 
 
 def _next_version(stream: Stream, checked: Checked, by: Actor) -> Version:

@@ -10,10 +10,10 @@ from streams.definitions import connections
 from streams.definitions.admin.base import ScopedAdmin
 from streams.definitions.admin.connection_form import ConnectionForm, label_of
 from streams.definitions.admin.editors import FORM, choose_solution, solutions_to_add_to
+from streams.definitions.admin.outlines import in_words
 from streams.definitions.admin.pages import actor_of, list_url, reporting, show, url_of
 from streams.definitions.admin.registry import Control, Link, Page, add
 from streams.definitions.admin.shapes import LABELS
-from streams.definitions.admin.version_pages import in_words
 from streams.definitions.models import Connection, Role, Solution
 from streams.engine.connections import KINDS, Kind, kind_of
 

@@ -16,8 +16,14 @@ from streams.engine.faults import Fault, path, validated
 from streams.engine.pipeline import check, gaps_of
 
 ELEMENT_PLACE = re.compile(rf"((?:{'|'.join(SECTIONS)})\[[0-9]+\])\.?(.*)", re.DOTALL)
-# A form has no keys.
-IN_A_FORM = {"This key is required.": "This is required."}
+# By how a message starts. These speak of a document, which the editor never shows.
+IN_A_FORM = {
+    "This key is required.": "This is required.",
+    "A name is required": "This is required.",
+    "List should have at least 1 item": "Give at least one.",
+    "Input should be a valid integer": "Give a whole number, in digits only.",
+    "Duplicate id:": "Another element has this name.",
+}
 
 
 class Node(BaseModel):
@@ -113,13 +119,27 @@ class Drafted:
         known = set(check(self.sections).faults) if linked else set()
         return " ".join(fault.message for fault in linked if fault not in known)
 
+    def why_not_preview(self, key: int) -> str:
+        """A fault in the options of the element, or of one that leads to it."""
+        pipeline, name = check(self.sections), self.id_of.get(key, "")
+        leading = pipeline.leading_to(name)
+        for fault in self.placed([*self.faults, *pipeline.faults]):
+            faulty = self.id_of.get(fault["key"])
+            if fault["place"] and faulty in (name, *leading):
+                return f'Mend the options of "{faulty}" first. {fault["message"]}'
+        return ""
+
     def placed(self, faults: Iterable[Fault]) -> list[Json]:
         placed = []
         for fault in faults:
             match = ELEMENT_PLACE.fullmatch(fault.place)
             key, place = (self.key_at.get(match[1]), match[2]) if match else (None, fault.place)
-            placed.append({"key": key, "place": place, "message": IN_A_FORM.get(fault.message, fault.message)})
+            placed.append({"key": key, "place": place, "message": _in_a_form(fault.message)})
         return placed
+
+
+def _in_a_form(message: str) -> str:
+    return next((plain for start, plain in IN_A_FORM.items() if message.startswith(start)), message)
 
 
 def _options_model(stream_type: str) -> type[BaseModel]:

@@ -29,19 +29,23 @@ LABELS = {
     "ca_file": "CA file",
     "ends_with_404": "Ends with 404",
     "timeout_seconds": "Time limit in seconds",
+    "retry_delay_seconds": "Retry delay in seconds",
+    "max_rejects": "Most rejects",
 }
 # What a schema cannot say about an option, by the option's name.
 HINTS: dict[str, Json] = {
     "body": {"long": True},
-    "reference": {"offer": "inputs"},
+    "paging": {"help": "How to reach further pages."},
+    **{name: {"names_column": True} for name in ("key", "on", "by", "drop", "keep", "address_column")},
+    "reference": {"offer": "inputs", "none": "Link an input first"},
     "encoding": {"suggestions": ["utf-8", "utf-8-sig", "cp1252", "utf-16"]},
     "separator": {"suggestions": [",", ";", "|", "tab"]},
     "secret": {"suggestions": list(dict.fromkeys(name for kind in connections.KINDS for name in kind.secret_names))},
-    "command": {"keeps_blank": True},
+    "command": {"keeps_blank": True, "placeholders": ["Program", "Argument"]},
     "null_values": {"keeps_blank": True},
     "columns": {"heads": ["Column", "Type"]},
     "set": {"heads": ["Column", "Expression"]},
-    "rename": {"heads": ["Column", "New name"]},
+    "rename": {"heads": ["Column", "New name"], "names_column": True},
     "secrets": {"heads": ["Variable", "Secret"]},
 }
 # These stand before the other options, which wait under "More options" until they are set.
@@ -51,6 +55,10 @@ EVERYDAY = (
     *("notification_group", "address_column", "attachment", "subject", "body"),
 )
 FEW_OPTIONS = 7
+
+
+def label_of(option: str) -> str:
+    return LABELS.get(option, option.replace("_", " ").capitalize())
 
 
 class Shapes:
@@ -77,7 +85,7 @@ class Shapes:
         fields = [
             {
                 "name": name,
-                "label": LABELS.get(name, name.replace("_", " ").capitalize()),
+                "label": label_of(name),
                 "help": member.get("description", ""),
                 "required": name in schema.get("required", ()),
                 "default": member.get("default"),
@@ -112,9 +120,11 @@ class Shapes:
         if name == "connection":
             fitting = CONNECTIONS_BY_ELEMENT.get(kind, connections.KINDS)
             names = [name for name, url in self._connections if connections.kind_of(url) in fitting]
-            return {"type": "choice", "choices": names, "blank": "The solution's folder" if kind == "file" else ""}
+            blank = "The solution's folder" if kind == "file" else ""
+            return {"type": "choice", "choices": names, "blank": blank, "none": "Add one under Connections"}
         if name == "notification_group":
-            return {"type": "choice", "choices": list(self.solution.notification_groups.values_list("name", flat=True))}
+            names = list(self.solution.notification_groups.values_list("name", flat=True))
+            return {"type": "choice", "choices": names, "none": "Add one under Notification groups"}
         if name == "time_zone":
             return {"suggestions": _zones()}
         if name == "columns":

@@ -8,7 +8,7 @@ from streams.definitions import streams
 from streams.definitions.admin.base import ScopedAdmin
 from streams.definitions.admin.naming import RenameForm
 from streams.definitions.admin.pages import list_url, url_of
-from streams.definitions.admin.registry import Control, add
+from streams.definitions.admin.registry import Control, Link, add
 from streams.definitions.models import Job, Role, Solution, Stream
 
 
@@ -59,6 +59,7 @@ add(
 )
 add(
     Stream,
+    Link("View", url_of, tab=True, order=29),
     Control(
         "delete",
         "Delete",

@@ -40,7 +40,7 @@ def editor(request: HttpRequest, stream: Stream) -> HttpResponse:
     if request.method == "POST":
         return _answered(request, Question, lambda question: _answer(request, stream, question))
     shapes = shapes_of(stream.solution, stream.type)
-    subject = f"stream {stream.pk}" if stream.pk else f"new {stream.type} in {stream.solution_id}"
+    subject = f"{stream.type} {stream.pk}" if stream.pk else f"new {stream.type} in {stream.solution_id}"
     setup = {
         "shapes": shapes,
         "draft": draft_of(stream.definition, shapes, stream.version),
@@ -86,6 +86,8 @@ def _answer(request: HttpRequest, stream: Stream, question: Question) -> Json:
 
 
 def _preview(request: HttpRequest, stream: Stream, drafted: Drafted, key: int) -> Json:
+    if reason := drafted.why_not_preview(key):
+        raise Refused(reason)
     found = previews.preview(
         stream.solution,
         drafted.definition,

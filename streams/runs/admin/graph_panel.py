@@ -5,8 +5,8 @@ import json
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 
+from streams.definitions.admin.outlines import outline_of
 from streams.definitions.admin.registry import Panel, add
-from streams.definitions.admin.version_pages import outline_of
 from streams.definitions.models import Stream
 from streams.definitions.stream_types import PIPELINE
 from streams.runs.accounts import audited_steps

@@ -88,6 +88,15 @@ export class Draft {
     this.value.links = this.value.links.filter((each) => String(each) !== String(link));
   }
 
+  // The columns that are declared or computed on the way to an element. Others may arrive as well.
+  columnsAt(key) {
+    const upstream = new Set(this.inputsOf(key));
+    for (const element of upstream) for (const input of this.inputsOf(element.key)) upstream.add(input);
+    const named = ({ value: { columns, set, rename } }) =>
+      [...(columns ?? []), ...(set ?? [])].map(([name]) => name).concat((rename ?? []).map(([, name]) => name));
+    return [...new Set([...upstream].flatMap(named))].filter(Boolean);
+  }
+
   inputsOf(key) {
     return this.value.links.filter(([, to]) => to === key).map(([from]) => this.element(from));
   }

@@ -1,4 +1,4 @@
-// The stream editor. It knows no rule of pipelines: the server judges every link, option and save.
+// The stream editor. The server judges every link that is drawn, every option and every save.
 import { button, html, iconButton, notice, put } from "./dom.js";
 import { Draft } from "./draft.js";
 import { Graph, nameOf, ROLES, symbolOf } from "./graph.js";
@@ -34,11 +34,24 @@ class Editor {
       onSelect: (key) => this.select(key),
       onSelectLink: (link) => this.select(null, link),
       onLink: (from, to) => this.link(from, to),
+      whyNotLink: async (from, to) => (await this.ask("link", { link: [from, to] })).refused,
+    });
+    byId("stage").addEventListener("dragover", (event) => this.carried && event.preventDefault());
+    byId("stage").addEventListener("drop", (event) => {
+      if (!this.carried) return;
+      event.preventDefault();
+      this.add(...this.carried, event.target.closest(".node")?.key);
     });
     this.hint = byId("stage").appendChild(html("p", { class: "hint" },
-      html("strong", {}, "Start with a source"), "Add elements from the palette, then drag from one to the next to link them."));
+      html("strong", {}, "Start with a source"), "Add elements from the palette. Each follows the one that is chosen, or you can drag from one to another to link them."));
     const offer = (section, [kind, shape]) => html("button", {
-      type: "button", class: section, title: shape.help, "aria-label": `Add ${kindLabel(kind)} ${ROLES[section]}`, onclick: () => this.add(section, kind),
+      type: "button", class: section, title: shape.help, "aria-label": `Add ${kindLabel(kind)} ${ROLES[section]}`, draggable: "true",
+      onclick: () => this.add(section, kind, this.draft.outputsOf(this.chosen).length ? null : this.chosen),
+      ondragstart: ({ dataTransfer }) => {
+        dataTransfer.setData("application/x-element", kind);
+        this.carried = [section, kind];
+      },
+      ondragend: () => { this.carried = null; },
     }, html("span", { class: "symbol" }, symbolOf(kind)), kindLabel(kind));
     put(byId("palette"), Object.entries(this.setup.shapes.sections).map(([section, { kinds }]) =>
       html("div", {}, html("h2", {}, section), Object.entries(kinds).map((entry) => offer(section, entry)))));
@@ -134,8 +147,11 @@ class Editor {
     this.redraw();
   }
 
-  add(section, kind) {
+  // The new element has no options yet, so no rule but that of the sections can speak against the link.
+  add(section, kind, after) {
+    const origin = this.draft.element(after);
     this.chosen = this.draft.add(section, kind);
+    if (origin && origin.section !== "targets" && section !== "sources") this.draft.value.links.push([origin.key, this.chosen]);
     this.restructured();
     this.inspector.root.scrollTop = 0;
     const name = this.inspector.root.querySelector("input");

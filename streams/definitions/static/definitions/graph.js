@@ -1,5 +1,5 @@
-// Draws a pipeline, to scroll, zoom and search. With `onLink` its elements can be linked by dragging.
-import { button, html, icon, iconButton, newId, put, svg } from "./dom.js";
+// Draws a pipeline, to scroll, zoom and search. With `onLink` and `whyNotLink` its elements can be linked by dragging.
+import { button, html, icon, iconButton, newId, notice, put, svg } from "./dom.js";
 import { layOut, NODE } from "./layout.js";
 import { kindLabel } from "./options.js";
 
@@ -8,7 +8,7 @@ const SYMBOLS = {
   validate: "check", deduplicate: "layers", lookup: "search", aggregate: "chart",
 };
 export const ROLES = { sources: "source", processes: "process", targets: "target" };
-const SMALLEST = 0.08;
+const SMALLEST = 0.04;
 const SMALLEST_READABLE = 0.7;
 const ARROW = 7;
 
@@ -37,7 +37,7 @@ export class Graph {
   elements = [];
 
   constructor(stage, handlers) {
-    this.handlers = handlers;
+    Object.assign(this, { stage, handlers });
     this.lines = svg("svg", { class: "lines", "aria-hidden": "true" });
     this.labels = html("div");
     this.sheet = html("div", { class: "sheet" }, this.lines, this.labels);
@@ -93,7 +93,7 @@ export class Graph {
     const face = JSON.stringify([element.section, nameOf(element), about]);
     if (node.face === face) return node;
     Object.assign(node, { face, className: `node ${element.section}`, title: `${nameOf(element)}\n${about}` });
-    node.mark ??= html("span", { class: "mark" });
+    node.mark ??= html("span", { class: "flag" });
     return put(node,
       html("span", { class: "symbol" }, symbolOf(element.value.kind)),
       html("span", { class: "words" }, html("strong", {}, nameOf(element)), " ", html("small", {}, about)),
@@ -106,7 +106,7 @@ export class Graph {
     for (const [key, node] of this.nodes) {
       const [tone, symbol, text] = markOf(key) ?? [];
       if (node.mark.textContent === (text ?? "")) continue;
-      node.mark.className = tone ? `mark badge ${tone}` : "mark";
+      node.mark.className = tone ? `flag badge ${tone}` : "flag";
       put(node.mark, tone && [icon(symbol), text]);
     }
   }
@@ -196,7 +196,23 @@ export class Graph {
   dragLink(origin, start) {
     const from = this.plan.nodes.get(origin.key);
     const line = this.lines.appendChild(svg("path", { class: "drawn" }));
-    let over = null;
+    let [over, reason] = [null, null];
+    const leave = () => {
+      over?.classList.remove("over", "refused");
+      line.classList.remove("refused");
+      reason?.remove();
+      over = null;
+    };
+    const enter = async (node) => {
+      leave();
+      over = node;
+      node?.classList.add("over");
+      const refused = node && (await this.handlers.whyNotLink(origin.key, node.key));
+      if (!refused || over !== node) return;
+      for (const each of [node, line]) each.classList.add("refused");
+      reason?.remove();
+      reason = this.stage.appendChild(notice("bad", refused));
+    };
     const move = ({ clientX, clientY }) => {
       const view = this.viewport.getBoundingClientRect();
       const past = (at, low, high) => Math.min(at - low - 16, 0) + Math.max(at - high + 16, 0);
@@ -204,14 +220,13 @@ export class Graph {
       const sheet = this.sheet.getBoundingClientRect();
       const [x, y] = [(clientX - sheet.left) / this.scale, (clientY - sheet.top) / this.scale];
       line.setAttribute("d", `M${from.x},${from.y + NODE.height}${bend(from.x, from.y + NODE.height, x, y)}`);
-      over?.classList.remove("over");
-      over = document.elementFromPoint(clientX, clientY)?.closest(".node");
-      if (over === origin) over = null;
-      over?.classList.add("over");
+      const under = document.elementFromPoint(clientX, clientY)?.closest(".node");
+      const node = under && under !== origin ? under : null;
+      if (node !== over) enter(node);
     };
     this.follow(start, move, async (moved, finished) => {
       if (over && finished) await this.handlers.onLink(origin.key, over.key);
-      over?.classList.remove("over");
+      leave();
       line.remove();
     });
   }

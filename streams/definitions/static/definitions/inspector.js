@@ -6,13 +6,15 @@ import { control, showFaults } from "./options.js";
 const NAME = { type: "object", fields: [{ name: "name", label: "Stream name", type: "text", required: true }] };
 const MOST_LISTED = 30;
 
+const inWords = (place) => place.replace(/\[(\d+)\]/g, (_, index) => ` ${Number(index) + 1}`).replace(/^id$/, "name").replaceAll(".", ", ");
+
 export class Inspector {
   constructor(root, editor) {
     Object.assign(this, { root, editor });
   }
 
   draw(element, link) {
-    Object.assign(this, { element, problems: html("div") });
+    Object.assign(this, { element, problems: html("div"), gaps: html("div") });
     put(this.root, link ? this.ofLink(link) : element ? this.ofElement(element) : this.ofStream());
     this.showReview();
   }
@@ -25,7 +27,7 @@ export class Inspector {
   ofStream() {
     const { setup, draft, graph } = this.editor;
     const name = setup.isNew && this.form(NAME, draft.value);
-    return [graph && html("h2", {}, "Stream"), name, this.problems, this.form(setup.shapes.options, draft.value.options)];
+    return [graph && html("h2", {}, "Stream"), name, this.gaps, this.problems, this.form(setup.shapes.options, draft.value.options)];
   }
 
   heading(title, about, ...buttons) {
@@ -50,8 +52,9 @@ export class Inspector {
         button("Remove", () => editor.remove(element.key), null, "small danger")),
       html("p", { class: "help about" }, prose(shape.help)),
       this.problems,
-      this.form(shape, element.value, { offers, proposeUrl: editor.setup.proposeUrl }),
+      this.form(shape, element.value, { offers, columns: editor.draft.columnsAt(element.key), proposeUrl: editor.setup.proposeUrl }),
       html("h3", {}, "Links"),
+      this.gaps,
       element.section !== "sources" && this.links(element, "from", editor.draft.inputsOf(element.key), (other) => [other, element.key]),
       element.section !== "targets" && this.links(element, "to", editor.draft.outputsOf(element.key), (other) => [element.key, other]),
     ];
@@ -76,9 +79,9 @@ export class Inspector {
     const { faults, gaps } = this.editor.review;
     const key = this.element?.key ?? null;
     const own = (problem) => problem.key === key;
+    put(this.gaps, gaps.filter(own).map(({ message }) => notice("warning", message)));
     put(this.problems,
       showFaults(this.root, faults.filter(own)).map(({ message }) => notice("bad", message)),
-      gaps.filter(own).map(({ message }) => notice("warning", message)),
       key === null && this.elsewhere([...faults.map((each) => [each, "bad"]), ...gaps.map((each) => [each, "warning"])]));
   }
 
@@ -87,7 +90,7 @@ export class Inspector {
     const listed = problems.filter(([{ key }]) => editor.draft.element(key));
     const row = ([{ key, place, message }, tone]) => html("li", { class: tone }, icon(tone === "bad" ? "cross" : "alert"),
       html("button", { type: "button", onclick: () => editor.select(key) },
-        html("strong", {}, nameOf(editor.draft.element(key))), place && `, ${place}`, ": ", prose(message)));
+        html("strong", {}, nameOf(editor.draft.element(key))), place && `, ${inWords(place)}`, ": ", prose(message)));
     const more = listed.length > MOST_LISTED && html("li", { class: "quiet" }, `And ${listed.length - MOST_LISTED} more.`);
     return listed.length > 0 && html("ul", { class: "problems", "aria-label": "Faults and gaps" }, listed.slice(0, MOST_LISTED).map(row), more);
   }

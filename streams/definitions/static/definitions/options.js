@@ -13,7 +13,7 @@ export function blank(shape) {
 }
 
 // `at` holds the value (`get`, `set`), its `place` in the document and its `label`.
-// `form` has `changed()`, and may have `offers` (lists of choices, by name) and `proposeUrl`.
+// `form` has `changed()`, and may have `offers` (lists of choices, by name), `columns` to suggest and `proposeUrl`.
 export function control(shape, at, form) {
   const build = { text, number: text, flag, choice, object, element, list: rows, map: rows }[shape.type];
   return (shape.offer && form.offers ? choice : build)(shape, at, form);
@@ -34,10 +34,11 @@ function text(shape, at, form) {
     placeholder: shape.default ?? at.placeholder, class: shape.code && "code", spellcheck: "false", autocomplete: "off",
   };
   if (shape.long || shape.code || /[\r\n]/.test(value)) return html("textarea", { ...attributes, rows: shape.long ? 6 : 1, "data-long": shape.long }, value);
-  const list = shape.suggestions && newId();
+  const suggestions = shape.names_column ? form.columns : shape.suggestions;
+  const list = suggestions && newId();
   return [
     html("input", { ...attributes, type: "text", value, list, inputmode: shape.type === "number" && "decimal" }),
-    list && html("datalist", { id: list }, shape.suggestions.map((each) => html("option", { value: each }))),
+    list && html("datalist", { id: list }, suggestions.map((each) => html("option", { value: each }))),
   ];
 }
 
@@ -50,7 +51,7 @@ function choice(shape, at, form) {
   const value = at.get() || shape.default || "";
   const option = (each, label) => html("option", { value: each, selected: each === value }, label);
   return html("select", plain(shape, at, form, (select) => select.value),
-    !shape.default && option("", shape.blank || (!choices.length ? "None to choose from" : shape.required ? "Choose" : "Not set")),
+    !shape.default && option("", shape.blank || (!choices.length ? shape.none : shape.required ? "Choose" : "Not set")),
     choices.map((each) => option(each, { ".": ". (point)", ",": ", (comma)" }[each] ?? each)),
     value && !choices.includes(value) && option(value, `${value} (missing)`));
 }
@@ -163,7 +164,8 @@ const slot = (holder, key) => ({ get: () => holder[key], set: (value) => { holde
 
 function entry(shape, items, index, label, place, node, form) {
   node.dataset.place = `${place}[${index}]`;
-  return control(shape.item, { ...slot(items, index), label, place: node.dataset.place }, form);
+  const at = { ...slot(items, index), label, place: node.dataset.place, placeholder: shape.placeholders?.[Math.min(index, 1)] };
+  return control({ ...shape.item, names_column: shape.names_column }, at, form);
 }
 
 function pair(shape, both, label, place, node, form) {
@@ -172,7 +174,7 @@ function pair(shape, both, label, place, node, form) {
   const mark = () => { node.dataset.place = within(place, both[0]); };
   node.addEventListener("input", mark);
   mark();
-  return [text({}, cell(0), form), control(shape.item, { ...cell(1), place: node.dataset.place }, form)];
+  return [text({ names_column: shape.names_column }, cell(0), form), control(shape.item, { ...cell(1), place: node.dataset.place }, form)];
 }
 
 // Puts each fault at the option that its place names, or at the nearest around it. Gives those that fit nowhere.

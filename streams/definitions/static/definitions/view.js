@@ -8,7 +8,6 @@ let tallies = new Map();
 let counted;
 
 const described = (pairs) => html("dl", { class: "described" }, pairs.map(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]));
-const label = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 function inspect(key) {
   const element = elements.find((each) => each.key === key);
@@ -21,7 +20,7 @@ function inspect(key) {
     html("h2", {}, nameOf(element)),
     html("p", { class: "quiet" }, sortOf(element)),
     tally && html("dl", { class: "facts" }, counts.map(([name, word]) => html("div", {}, html("dt", {}, word), html("dd", {}, tally[name].toLocaleString("en"))))),
-    described(Object.entries(element.value).filter(([name]) => !["id", "kind"].includes(name)).map(([name, text]) => [label(name), text])),
+    described(element.options),
   ]);
 }
 
