@@ -27,6 +27,11 @@ class PeopleAdmin(admin.ModelAdmin):
 
     has_add_permission = has_change_permission = has_delete_permission = has_module_permission = has_view_permission
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        # Their memberships and tokens go with them, though those pages offer nobody Django's own delete.
+        listed, counts, _, protected = super().get_deleted_objects(objs, request)
+        return listed, counts, set(), protected
+
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if not db_field.many_to_many:
             return super().formfield_for_dbfield(db_field, request, **kwargs)
