@@ -52,11 +52,18 @@ class Audience:
 
     def of(self, kind: str, jobs: Collection[int | None]) -> dict[str, Recipient]:
         """Who has subscribed to this kind of event, for one of the jobs or for the whole solution."""
-        return self.where(kind, lambda subscription: subscription.job_id is None or subscription.job_id in jobs)
+        return self.where(kind, _covers(jobs))
+
+    def hears(self, kind: str, job: int) -> bool:
+        """Whether anybody has. It reads no further than the first group with a member."""
+        return any(self._recipients(kind, _covers({job})))
 
     def where(self, kind: str, matches: Callable[[Subscription], bool]) -> dict[str, Recipient]:
+        return _once_each(self._recipients(kind, matches))
+
+    def _recipients(self, kind: str, matches: Callable[[Subscription], bool]) -> Iterator[Recipient]:
         groups = (each.group for each in self.subscriptions if kind in each.events and matches(each))
-        return _once_each(recipient for group in groups for recipient in self.members(group))
+        return (recipient for group in groups for recipient in self.members(group))
 
     def members(self, group: NotificationGroup) -> list[Recipient]:
         if group.pk not in self._members:
@@ -73,6 +80,10 @@ class Audience:
         if group.sealed_webhook:
             url = unseal(group.sealed_webhook) or group.sealed_webhook
             yield Recipient(salted_hmac("headrace.webhook", url, algorithm="sha256").hexdigest(), group)
+
+
+def _covers(jobs: Collection[int | None]) -> Callable[[Subscription], bool]:
+    return lambda subscription: subscription.job_id is None or subscription.job_id in jobs
 
 
 def _once_each(recipients: Iterable[Recipient]) -> dict[str, Recipient]:
@@ -103,10 +114,10 @@ def why_deaf(group: NotificationGroup) -> Iterator[str]:
 def why_unheard(job: Job) -> str:
     """Says so if nobody would hear the job fail, or fail at some of its streams."""
     audience = Audience(job.solution_id)
-    if audience.of(Kind.FAILED, {job.pk}):
+    if audience.hears(Kind.FAILED, job.pk):
         return ""
     streams = streams_of(job)
-    unheard = [f'"{stream}"' for stream in streams if not audience.of(Kind.FAILED, {stream.pk})]
+    unheard = [f'"{stream}"' for stream in streams if not audience.hears(Kind.FAILED, stream.pk)]
     if len(unheard) == len(streams):
         return f'Nobody would hear if "{job}" failed.'
     return f'Nobody would hear if "{job}" failed at {", ".join(unheard)}.' if unheard else ""

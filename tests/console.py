@@ -58,5 +58,5 @@ def said(response):
 
 def count_queries(client, url):
     with CaptureQueriesContext(connection) as queries:
-        assert client.get(url).status_code == 200
+        assert client.get(url, follow=True).status_code == 200
     return len(queries)

@@ -62,10 +62,17 @@ def import_document(
         done = Imported(solution, changes)
         if reviewed is not None and reviewed != done.fingerprint:
             raise Refused(f'"{name}" has been changed since these changes were shown. Look at them again.')
-        by.record("imported", solution, solution.pk, after=[str(change) for change in changes])
+        by.record("imported", solution, solution.pk, after=_by_section(changes))
         if dry_run:
             transaction.set_rollback(True)
     return done
+
+
+def _by_section(changes: list[Change]) -> dict[str, str]:
+    said: dict[str, list[str]] = {}
+    for change in changes:
+        said.setdefault(change.section, []).append(f'{change.action} "{change.name}"')
+    return {section: ", ".join(lines) for section, lines in said.items()}
 
 
 def _solution_to_change(name: str, by: Actor) -> Solution | None:

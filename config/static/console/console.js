@@ -38,6 +38,10 @@ document.addEventListener("submit", (event) => {
   else sentAt = event.timeStamp;
 });
 
+// On a phone not all tabs fit.
+const tab = document.querySelector(".tabs [aria-current]");
+if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
+
 // The latest runs stand at the right.
 for (const grid of document.querySelectorAll(".grid")) grid.scrollLeft = grid.scrollWidth;
 

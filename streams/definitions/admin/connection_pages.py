@@ -107,4 +107,4 @@ add(
         **defining,
     ),
 )
-add(Solution, Link("Connections", lambda each: list_url(Connection, solution__id__exact=each.pk), icon="plug"))
+add(Solution, Link("Connections", lambda each: list_url(Connection, solution__id__exact=each.pk), order=60))

@@ -98,7 +98,8 @@ def _first_records(request: HttpRequest, solution: Solution, entry: folder.Entry
     except Declined as declined:
         return {"no_preview": declined}
     rows = [[record.get(column) for column in preview.columns] for record in preview.records]
-    return {"columns": list(preview.columns), "rows": rows, "rejects": preview.rejects}
+    header = f"Its columns are: {', '.join(preview.columns)}" if preview.columns else ""
+    return {"columns": list(preview.columns), "header": header, "rows": rows, "rejects": preview.rejects}
 
 
 def download(request: HttpRequest, solution: Solution, entry: folder.Entry) -> HttpResponseBase:
