@@ -33,7 +33,7 @@ class Input:
     ledger: list[Json] = field(default_factory=list)  # With `read: new`: the line of each of the files.
     tables: str = ""  # A text in which the names of the tables stand, such as a query.
     cursor: int | None = None  # The id of the cursor that it stored.
-    made_by: int | None = None  # The earlier step whose it is, if a reload has taken it over as it was.
+    read_in: int | None = None  # If a reload has taken it over as it was: the id of the trace that first had it.
 
     def address(self, name: str) -> str:
         return f"{self.place}/{name}"
@@ -54,7 +54,7 @@ class Output:
     tables: list[list[str]] = field(default_factory=list)
     part: str = ""  # The business date, if each date has its own files or part of the table.
     momentary: bool = False  # It is the history of a source that has only today's records, and can be left by itself.
-    made_by: int | None = None  # As of an input.
+    made_by: int | None = None  # If a reload has taken it over as it was: the id of the step that wrote it.
     regresses: bool = False  # Writing it again would put older values over those of later loads.
     item: Json | None = None  # What the engine needs to remove it, less the names of the files.
 

@@ -1,107 +1,13 @@
-"""Works out which later steps a take-back reaches, and what becomes of each one's input."""
+"""Works out which later steps a take-back reaches."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 
-from streams.engine.contract import Json
 from streams.takeback import entries
-from streams.takeback.footprints import Effect, Input, Output
-from streams.takeback.models import Trace
+from streams.takeback.affected import READS_TWICE, Affected
+from streams.takeback.footprints import Effect, Output
+from streams.takeback.models import RELOAD, Trace
 from streams.takeback.spreading import Taint, Touch
-
-READS_TWICE = "Unless it is taken back, its stream can load the good records of that run twice."
-
-
-@dataclass(eq=False)
-class Affected:
-    trace: Trace
-    why: str = ""
-    taken: bool = True
-    follows: bool = False  # It reprocessed corrections that go, and goes with them.
-    required: bool = False  # The take-back cannot leave it.
-    obstacle: str = ""  # Why it cannot be taken back from here.
-    wrong: Collection[str] = ()  # Those of its deliveries that stay skipped.
-    touches: "list[Touch[Affected]]" = field(default_factory=list)
-    reloads: bool = False
-    waits_for: str = ""  # What it read that is still wrong afterwards, so that it is not loaded again at once.
-    sound: set[str] = field(default_factory=set)  # The owners whose output does not depend on what is wrong.
-    remade: set[str] = field(default_factory=set)  # The owners whose table is made anew when added rows go.
-
-    @property
-    def step_id(self) -> int:
-        return self.trace.step_id
-
-    @property
-    def spared(self) -> set[str]:
-        """The owners whose output stays as it is, as it could not be loaded again as it was."""
-        return {each.owner for each in self.trace.outputs if each.momentary} & self.sound
-
-    @property
-    def outputs(self) -> list[Output]:
-        spared = self.spared
-        return [each for each in self.trace.outputs if each.owner not in spared]
-
-    @property
-    def unsound(self) -> list[Output]:
-        """What is wrong, or goes with the rest of the step."""
-        added = Effect.ADDED if self.taken else None
-        return [each for each in self.outputs if each.owner not in self.sound or each.effect == added]
-
-    @property
-    def as_then(self) -> set[tuple[str, str]]:
-        """Its whole sources, by owner, that must not take in the files of later loads when it is repeated."""
-        if self.trace.doubt:
-            return set()  # Some of the files that it read have been written again under other names.
-        history = {each.owner for each in self.outputs if each.keeps_history}
-        reads = (touch.input for touch in self.touches if touch.input.files and not touch.input.ledger)
-        return {(read.owner, read.source) for read in reads if read.owner in history}
-
-    @property
-    def lost(self) -> set[tuple[str, str]]:
-        """Its files, by owner, that are removed or written anew."""
-        return {(touch.input.owner, touch.name) for touch in self.touches if touch.writer.taken and touch.output.files}
-
-    def good_files(self) -> Iterator[tuple[Input, list[Json]]]:
-        """The ledger lines of the files that are to be read again."""
-        lost = self.lost
-        for read in self.trace.inputs:
-            lines = [each for each in read.ledger if each["name"] not in self.wrong]
-            if lines := [each for each in lines if (read.owner, each["name"]) not in lost]:
-                yield read, lines
-
-    def rewound(self) -> list[Input]:
-        return [read for read in self.trace.inputs if read.cursor and read.source not in self.wrong]
-
-    def mends(self, output: Output) -> bool:
-        rewritten = self.reloads and output.effect == Effect.OVERWRITTEN
-        return self.taken and (output.effect == Effect.ADDED or rewritten or output.owner in self.remade)
-
-    def would_read_twice(self) -> bool:
-        """If it is left: its stream has kept the good records, and will take them for new when they come again."""
-        again = (each for each in self.touches if each.writer.reloads and each.output.effect == Effect.ADDED)
-        owners = {each.input.owner for each in again if each.input.ledger or each.input.cursor}
-        return any(output.keeps_history for output in self.trace.outputs if output.owner in owners)
-
-    def loses_a_whole_source(self) -> bool:
-        """Such a source would fail for want of a file."""
-        removed = (each for each in self.touches if each.output.effect == Effect.ADDED and each.writer.taken)
-        gone = {each.input.address(each.name) for each in removed if not each.writer.reloads}
-        whole = (read for read in self.trace.inputs if read.files and not read.ledger)
-        return any(gone.issuperset(map(read.address, read.files)) for read in whole)
-
-    def find_sound(self) -> None:
-        """Sources that share a step need not share its fault."""
-        outputs = self.trace.outputs
-        wrong = {touch.input.owner for touch in self.touches}
-        if not wrong or self.trace.met_steps:
-            wrong |= {each.owner for each in outputs if not each.momentary}
-        self.sound = {each.owner for each in outputs} - wrong
-        while self.sound:
-            taint: Taint[Affected] = Taint()
-            taint.add(self, [each for each in outputs if each.owner not in self.sound])
-            if not (readers := {touch.input.owner for touch in taint.touching(self.trace)} & self.sound):
-                break
-            self.sound -= readers
 
 
 class Plan:
@@ -167,9 +73,8 @@ class Plan:
             self.root.find_sound()
         self._add(self.root)
         self._note_writer(self.root.trace)
-        standing = Trace.objects.filter(pk__gt=self.root.trace.pk, seen_until=None)
-        for trace in standing.select_related("step__run").order_by("pk").iterator(500):
-            affected = self._affected(trace)
+        for trace, touches in self._later_traces():
+            affected = self._affected(trace, touches)
             self._taint.overwrite(trace.outputs)
             if affected:
                 self._decide(affected)
@@ -178,6 +83,20 @@ class Plan:
             self._note_writer(trace)
         self._spare_the_overwritten()
 
+    def _later_traces(self) -> Iterator[tuple[Trace, list[Touch[Affected]]]]:
+        """Each with what it read that is wrong. An input that a reload took over counts as of when it was read."""
+        first = self.root.trace.pk
+        standing = Trace.objects.filter(pk__gt=first, seen_until=None)
+        reloads = standing.filter(step__run__purpose=RELOAD)
+        taken_over = [(each.pk, read) for each in reloads for read in each.inputs if (read.read_in or 0) > first]
+        touches: dict[int, list[Touch[Affected]]] = defaultdict(list)
+        for trace in standing.select_related("step__run").order_by("pk").iterator(500):
+            for pk, read in [each for each in taken_over if (each[1].read_in or 0) < trace.pk]:
+                taken_over.remove((pk, read))
+                touches[pk] += self._taint.touching([read])
+            own = self._taint.touching(read for read in trace.inputs if not read.read_in)
+            yield trace, [*touches.pop(trace.pk, ()), *own]
+
     def _note_writer(self, trace: Trace) -> None:
         for output in (each for each in trace.outputs if not each.made_by):
             if output.effect == Effect.OVERWRITTEN:
@@ -185,8 +104,7 @@ class Plan:
             if output.tables and trace.step_id not in self._taken:
                 self._last_changes[tuple(output.tables[0])] = trace.pk
 
-    def _affected(self, trace: Trace) -> Affected | None:
-        touches = [each for each in self._taint.touching(trace) if _came_before(each)]
+    def _affected(self, trace: Trace, touches: list[Touch[Affected]]) -> Affected | None:
         affected = Affected(trace, touches=touches, reloads=True)
         if origin := self._reprocessors.get(trace.step_id):
             affected.why, affected.follows = f"It reprocessed corrections of {_run(origin)}.", True
@@ -251,11 +169,6 @@ class Plan:
                 later = (self._last_writers.get(spot) != each.step_id for output in outputs for spot in output.spots)
                 if all(output.effect == Effect.OVERWRITTEN for output in outputs) and all(later):
                     each.reloads = False
-
-
-def _came_before(touch: Touch[Affected]) -> bool:
-    """An input that a reload has taken over was read earlier than its place in the history says."""
-    return touch.input.made_by is None or touch.writer.step_id < touch.input.made_by
 
 
 def _run(affected: Affected) -> str:

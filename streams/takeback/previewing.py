@@ -11,11 +11,12 @@ from streams.engine.contract import SeenFile
 from streams.runs.models import Cursor, KeyBatch, Step
 from streams.runs.trials import Trial, trial
 from streams.takeback import entries
+from streams.takeback.affected import READS_TWICE, Affected
 from streams.takeback.aside import KEPT_DAYS
 from streams.takeback.footprints import Effect, Output
 from streams.takeback.kinds import Findings, describing, own_outputs
 from streams.takeback.models import Trace
-from streams.takeback.planning import READS_TWICE, Affected, Plan
+from streams.takeback.planning import Plan
 
 ENGINE = "streams.engine.taking_back"
 MOST_NAMED = 3

@@ -3,9 +3,9 @@
 from streams.definitions.access import Actor
 from streams.definitions.models import Role
 from streams.engine.contract import Json
+from streams.takeback.affected import Affected
 from streams.takeback.cursors import Standing
 from streams.takeback.kinds import Findings
-from streams.takeback.planning import Affected
 from streams.takeback.previewing import Preview
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from streams.takeback.footprints import Effect, Input, Output
-from streams.takeback.models import Trace
 
 Writer = TypeVar("Writer")
 
@@ -43,8 +42,8 @@ class Taint(Generic[Writer]):
                 if held := self._tables.get((place, name)):
                     held[:] = [each for each in held if each[1].spots != output.spots]
 
-    def touching(self, trace: Trace) -> Iterator[Touch[Writer]]:
-        for read in trace.inputs:
+    def touching(self, inputs: Iterable[Input]) -> Iterator[Touch[Writer]]:
+        for read in inputs:
             for name in read.files if self._files else ():
                 if found := self._files.get(read.address(name)):
                     yield Touch(*found, read, name)

@@ -64,8 +64,8 @@ def regresses(definition: Json, effect: str) -> bool:
 
 def _take_over(earlier: Trace, spared: list[str], inputs: list[Input], outputs: list[Output]) -> None:
     """What a take-back left of a step now goes with its reload, where the next take-back can find it."""
+    inputs += [replace(each, read_in=each.read_in or earlier.pk) for each in earlier.inputs if each.owner in spared]
     step_id = earlier.step_id
-    inputs += [replace(each, made_by=each.made_by or step_id) for each in earlier.inputs if each.owner in spared]
     outputs += [replace(each, made_by=each.made_by or step_id) for each in earlier.outputs if each.owner in spared]
 
 
@@ -74,7 +74,7 @@ def _refuse_what_was_taken_back(trace: Trace) -> None:
     taint: Taint[Trace] = Taint()
     for gone in Trace.objects.filter(seen_until__gt=trace.step.started_at):
         taint.add(gone, [output for output in gone.outputs if output.effect == Effect.ADDED])
-    for touch in taint.touching(trace):
+    for touch in taint.touching(trace.inputs):
         raise StepFailure(f'It read "{touch.name}" while {touch.writer} was being taken back. Restart it.')
 
 

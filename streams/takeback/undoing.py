@@ -20,9 +20,10 @@ from streams.runs.staging import Staging, intended, resume, staging
 from streams.runs.transitions import note
 from streams.runs.turn import Turn
 from streams.takeback import aside, entries, kinds, ledgers
+from streams.takeback.affected import Affected
 from streams.takeback.footprints import Effect
 from streams.takeback.models import TAKE_BACK, Reload, Trace
-from streams.takeback.planning import Affected, Plan
+from streams.takeback.planning import Plan
 from streams.takeback.previewing import ENGINE, listed, named
 
 UNTIL_FURTHER_NOTICE = datetime(9000, 1, 1, tzinfo=UTC)
@@ -107,8 +108,8 @@ def _undo(staging: Staging) -> None:
     root = _check_unchanged(request, traces)
     told = f"Taken back by {turn.run.started_by} in run {turn.run.pk}"
     for trace, order in zip(traces, request["undo"], strict=True):
-        with_root = "" if trace == root else f", with run {root.step.run_id}"
-        _undo_step(turn, trace, order, f"{told}{with_root}: {request['reason']}")
+        with_root = "" if trace.step.run_id == root.step.run_id else f", with run {root.step.run_id}"
+        _undo_step(turn, trace, order, f"{told}{with_root}: {request['reason'].removesuffix('.')}.")
     for trace in Trace.objects.filter(step__in=request["left"], seen_until=None).select_related("step__run"):
         _doubt(trace, root, request["left"][str(trace.step_id)])
     aside.keep(staging.stage, [item for item in staging.stage.plans.get("items", ()) if "files" in item["plan"]])
@@ -178,8 +179,10 @@ def _tell(step: Step, sentence: str, **changes: object) -> None:
     step.change(detail=f"{step.detail} {sentence}".strip(), **changes)
     note(step.run, f'"{step}": {sentence}', level="warning", step=step)
     if step.run.status == Status.SUCCEEDED:
-        told = step.run.steps.filter(trace__isnull=False).exclude(detail="").values_list("name", "detail")
-        step.run.change(detail=" ".join(f'"{name}": {detail}' for name, detail in told))
+        told: dict[str, list[str]] = {}
+        for name, detail in step.run.steps.filter(trace__isnull=False).exclude(detail="").values_list("name", "detail"):
+            told.setdefault(detail, []).append(name)
+        step.run.change(detail=" ".join(f"{listed(names)}: {detail}" for detail, names in told.items()))
 
 
 @stages.committed.add

@@ -176,3 +176,14 @@ def test_readers_of_a_repeated_steps_other_tables_are_left_alone(solution):
     wrong = rates(stream, "wrong", 200)
     succeeds(task)
     assert [each.trace.step.name for each in preview(wrong).plan.later] == ["Publish: Default"]
+
+
+def test_a_snapshot_that_was_left_is_still_followed_from_the_loads_before_it_and_no_others(solution):
+    stream, fees = rating(solution), add_stream(solution, "Fees", pipeline("due.csv", target="fees/now.csv"))
+    task = define(appended(), file_source("fees", mode="snapshot"))
+    write(solution, "due.csv", "fee\n1\n")
+    before, wrong = succeeds(fees), rates(stream, "wrong", 200)
+    succeeds(task)
+    after = succeeds(fees)
+    take_back(wrong, later="all")
+    assert (later_runs(before), later_runs(after)) == ([Run.objects.get(purpose="reload").pk], [])

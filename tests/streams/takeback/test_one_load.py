@@ -189,7 +189,7 @@ def test_it_is_recorded_and_the_totals_no_longer_count_it(solution):
     assert accounts.days_of(accounts.audited_steps(stream)) == [accounts.Day(MARCH, 1, 1, 0, 0, 1)]
     assert (step_of(wrong).outcome, step_of(undoing).counts) == ("taken back", {"removed": 2})
     wrong.refresh_from_db()
-    assert wrong.detail == f'"Usage": Taken back by command line in run {undoing.pk}: Wrong file'
+    assert wrong.detail == f'"Usage": Taken back by command line in run {undoing.pk}: Wrong file.'
     recorded = Activity.objects.filter(action__contains="back").order_by("pk")
     assert [(each.action, each.after["reason"]) for each in recorded] == [
         ("asked to take back", "Wrong file"),
