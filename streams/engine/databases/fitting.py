@@ -122,6 +122,10 @@ class Fit:
             values = values.cast(values.type.value_type)
         if self.kind == "binary":
             return values.cast(pa.binary())
+        if values.type == pa.uint64():
+            values = values.cast(pa.decimal128(20, 0))
+        if self.kind in ("date", "timestamp", "instant"):
+            self._check_years(values)
         if self.kind in ("date", "time", "timestamp", "instant"):
             values = self._moments(values)
         if self.kind == "text" or column.kind == "text":
@@ -174,7 +178,7 @@ class Fit:
         """SQLite enforces no size, and makes a float of a number that is too large for an integer."""
         column = self.column
         if column.kind == "any" or (column.kind == "integer" and pa.types.is_integer(values.type)):
-            return printed(values) if values.type == pa.uint64() else values
+            return values
         texts = printed(values)
         if column.kind == "integer":
             wide = values.cast(pa.decimal256(76, 0))
@@ -188,6 +192,12 @@ class Fit:
             why = "SQLite would store it as a float and round it. Declare the column as TEXT"
             self._refuse(values, pc.greater(digits, FLOAT_DIGITS), why)
         return values
+
+    def _check_years(self, values: pa.ChunkedArray) -> None:
+        """Outside these years, and for infinity, each database stores something else."""
+        ends = pa.array([pc.min(values), pc.max(values)], values.type).cast(pa.string())
+        outside = pc.or_(pc.starts_with(ends, "0000"), pc.invert(pc.match_substring_regex(ends, r"^\d{4}-")))
+        self._refuse(ends, outside, "its year is not between 1 and 9999")
 
     def _moments(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
         column, zone = self.column, self.database.context.time_zone

@@ -212,6 +212,25 @@ def test_merge_updates_by_key_and_adds_the_rest(db, engine, existing):
     assert db.run("SELECT n, amount FROM charge ORDER BY n") == [(1, 10), (2, None), (3, 30)]
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        pa.array([0, -719_163], pa.date32()),
+        pa.array([0, 2_932_897], pa.date32()),
+        pa.array([2**63 - 1], pa.timestamp("us")),
+    ],
+)
+@only("sqlite")
+def test_a_day_outside_the_calendar_is_not_written(db, engine, value):
+    with pytest.raises(StepFailure, match=r'"day".*year is not between 1 and 9999'):
+        load(engine, {"day": value})
+
+
+def test_v1_an_unsigned_number_keeps_its_digits(db, engine):
+    load(engine, {"hash": pa.array([2**64 - 1], pa.uint64())})
+    assert str(db.run("SELECT hash FROM charge")[0][0]) == str(2**64 - 1)
+
+
 def test_v7_keys_that_differ_in_case_or_padding_stay_apart(db, engine):
     for _ in range(2):
         load(engine, {"team": ["ops", "Ops", "ops "]}, "merge", key=["team"])
