@@ -9,10 +9,11 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from publishing.engine.layout import CATALOG, MANIFEST, PRIVATE, Layout, flush, manifest_of, number_of
+from publishing.engine.layout import CATALOG, MANIFEST, PRIVATE, Layout, manifest_of, number_of
 from streams.engine import duck, reporting
 from streams.engine.contract import Context
 from streams.engine.duck import literal, quote
+from streams.engine.flushing import flush
 
 Views = Mapping[str, list[str]]  # A table's name to its files.
 

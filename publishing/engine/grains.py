@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from publishing.engine.contract import DATE_COLUMN, Axis, GrainPlan, LevelPlan, Mode, recipe_of
 from publishing.engine.levels import MOST_EXAMPLES, all_among, parent_columns
 from publishing.engine.parts import no_intervals
-from publishing.engine.workshop import Workshop, counted, names, shown
+from publishing.engine.workshop import Workshop, names, shown
 from streams.engine import reporting
 from streams.engine.contract import StepFailure
 from streams.engine.duck import quote
 from streams.engine.execution.columns import find
+from streams.engine.execution.texts import counted
 from streams.engine.expressions.compiler import compile_expression, expression_type
 
 EXACT_NUMBER = re.compile(r"U?(?:TINY|SMALL|BIG)INT|U?INTEGER|DECIMAL.*")

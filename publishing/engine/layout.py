@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streams.engine.contract import Json
+from streams.engine.flushing import flush
 
 CATALOG = "warehouse.duckdb"
 # A copy that no reader opens, and so never has a lock or a log of its own. The next catalog starts from it.
@@ -82,12 +83,3 @@ def number_of(version: Path) -> tuple[int, int]:
 def manifest_of(version: Path) -> Json:
     """`root`, and under `tables` the files of each view."""
     return dict(json.loads((version / MANIFEST).read_bytes()))
-
-
-def flush(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

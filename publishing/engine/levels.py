@@ -1,10 +1,11 @@
 """Makes a level's table: one row per key."""
 
 from publishing.engine.contract import DATE_COLUMN, LevelPlan, Mode, recipe_of
-from publishing.engine.workshop import Workshop, counted, names, shown
+from publishing.engine.workshop import Workshop, names, shown
 from streams.engine import reporting
 from streams.engine.duck import quote
 from streams.engine.execution.columns import find, match
+from streams.engine.execution.texts import counted
 
 MOST_EXAMPLES = 5
 

@@ -4,11 +4,12 @@ from itertools import takewhile
 
 from publishing.engine.contract import DATE_COLUMN, LOAD_COLUMN, Loading, Mode, Part, Removal, why_not_switch
 from publishing.engine.parts import united
-from publishing.engine.workshop import Delta, Workshop, counted, names, shown
+from publishing.engine.workshop import Delta, Workshop, names, shown
 from streams.engine import reporting
 from streams.engine.contract import StepFailure
 from streams.engine.duck import literal, quote
 from streams.engine.execution.columns import find
+from streams.engine.execution.texts import counted
 
 # A view opens every file of its table, so those of many small loads are joined.
 MOST_SMALL_PARTS = 16

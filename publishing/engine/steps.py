@@ -22,14 +22,16 @@ from publishing.engine.contract import (
     Task,
 )
 from publishing.engine.grains import build_grain
-from publishing.engine.layout import CATALOG, Layout, flush, number_of
+from publishing.engine.layout import CATALOG, Layout, number_of
 from publishing.engine.levels import build_level
 from publishing.engine.parts import stamps_for, write_part
-from publishing.engine.workshop import Workshop, counted
+from publishing.engine.workshop import Workshop
 from streams.engine import duck, reporting
 from streams.engine.contract import Context, Json, Staged, StepFailure, Tally
 from streams.engine.execution.blame import blaming
+from streams.engine.execution.texts import counted
 from streams.engine.expressions.confined import run_query
+from streams.engine.flushing import flush
 
 # Each thread of a join or an aggregate that spills needs a good share of the memory.
 MEGABYTES_PER_THREAD = 128

@@ -71,10 +71,6 @@ class Workshop:
         return [list(row) for row in self.database.sql(f"SELECT {texts} FROM ({first})").fetchall()]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def names(columns: list[str], alias: str = "") -> str:
     return ", ".join(f"{alias}{'.' * bool(alias)}{quote(name)}" for name in columns)
 

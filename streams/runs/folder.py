@@ -17,6 +17,7 @@ from streams.definitions.access import Actor
 from streams.definitions.errors import Invalid, Refused
 from streams.definitions.models import Role, Solution
 from streams.engine.contract import StepFailure
+from streams.engine.flushing import flush
 from streams.runs import disks
 
 LONGEST_NAME_BYTES = 255
@@ -98,7 +99,7 @@ def upload(solution: Solution, path: str, chunks: Iterable[bytes], *, by: Actor,
             size = _write(draft := Path(hidden, "draft"), chunks)
             # A link, unlike a rename, fails if the name has been taken meanwhile.
             (os.replace if replace else os.link)(draft, final)
-        _flush(final.parent)
+        flush(final.parent)
     path = "/".join(_parts(path))
     by.record(
         "replaced a file of" if existed else "uploaded a file to", solution, solution.pk, after=_about(path, size)
@@ -204,14 +205,6 @@ def _write(draft: Path, chunks: Iterable[bytes]) -> int:
         file.flush()
         os.fsync(file.fileno())
         return file.tell()
-
-
-def _flush(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _taken(path: str) -> Refused:

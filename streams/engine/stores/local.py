@@ -10,6 +10,7 @@ from pathlib import Path
 
 from streams.engine import reporting
 from streams.engine.contract import Context, StepFailure
+from streams.engine.flushing import flush
 from streams.engine.stores.base import Store, StoredFile
 
 # A disk finishes many waiting flushes in about the time of one.
@@ -71,7 +72,7 @@ class LocalStore(Store):
         path = self._unresolved(name)
         with _explained("remove", name), suppress(FileNotFoundError):
             os.unlink(path)
-            _flush(os.path.dirname(path))
+            flush(os.path.dirname(path))
 
     def move_all(self, names: Mapping[str, str]) -> None:
         for name, to in names.items():
@@ -158,17 +159,9 @@ def _described(name: str, path: str) -> StoredFile | None:
     return StoredFile(name, status.st_size, status.st_mtime, stamp)
 
 
-def _flush(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _flush_all(paths: Sequence[str]) -> None:
     with ThreadPoolExecutor(FLUSHES_AT_ONCE if len(paths) > FLUSHES_AT_ONCE else 1) as pool:
-        list(pool.map(_flush, paths))
+        list(pool.map(flush, paths))
 
 
 def _outside(name: str) -> StepFailure:
