@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from groups import operations
 from groups.models import Group
 from streams.definitions.admin.controls import report
+from streams.definitions.admin.editors import choose_solution, solutions_to_add_to
 from streams.definitions.admin.pages import actor_of, reporting, show, url_of, way_back
 from streams.definitions.models import LONGEST_NAME, Role, Solution, Stream
 
@@ -62,6 +63,13 @@ def from_selection(request: HttpRequest, chosen: QuerySet[Stream]) -> HttpRespon
         joining = "&".join(f"streams={stream.pk}" for stream in streams if stream not in left)
         return HttpResponseRedirect(f"{url_of(streams[0].solution, 'create_group')}?{joining}")
     return HttpResponseRedirect(back)
+
+
+def add_view(request: HttpRequest) -> HttpResponse:
+    solutions = solutions_to_add_to(request)
+    if len(solutions) != 1:
+        return choose_solution(request, Group, "Create group", solutions)
+    return create_view(request, solutions[0])
 
 
 def create_view(request: HttpRequest, solution: Solution) -> HttpResponse:

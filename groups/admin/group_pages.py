@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from groups import operations
 from groups.admin import arranging, streams_view
 from groups.models import Group, Membership
+from streams.definitions.admin.editors import add_page
 from streams.definitions.admin.registry import Column, Control, Loader, Page, Selection, Veto, add
 from streams.definitions.admin.stream_pages import JobAdmin
 from streams.definitions.admin.widgets import link
@@ -62,6 +63,7 @@ def ungrouping(group: Group) -> str:
 add(
     Group,
     Loader(load_sizes),
+    add_page("add", "Create group", arranging.add_view),
     Page(
         "edit",
         arranging.edit_view,

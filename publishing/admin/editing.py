@@ -11,7 +11,7 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from publishing.models import Source, alphabetical
-from streams.definitions.admin.editors import FORM, choose_solution, solutions_to_add_to
+from streams.definitions.admin.editors import FORM, add_page, choose_solution, solutions_to_add_to
 from streams.definitions.admin.pages import list_url, reporting, show, url_of, way_back
 from streams.definitions.admin.registry import Page
 from streams.definitions.models import Role
@@ -87,7 +87,7 @@ def adding(name: str, label: str, view: EditView, model: type[Model], **values: 
             return choose_solution(request, model, label, solutions)
         return view(request, model(solution=solutions[0], **values))
 
-    return Page(name, add_view, label=label, on_list=True, icon="plus", role=Role.EDITOR, methods=FORM)
+    return add_page(name, label, add_view)
 
 
 def editing(view: EditView) -> Page:

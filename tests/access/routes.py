@@ -50,7 +50,11 @@ ADMIN = {
         OPERATOR: f"{JOB_CONTROLS}, {RECORD_CONTROLS}",
         EDITOR: "add, #/edit, #/versions/#/restore, #/notifications, !rename, !delete",
     },
-    "groups/group": {VIEWER: JOB_PAGES, OPERATOR: JOB_CONTROLS, EDITOR: "#/edit, #/notifications, !ungroup, !rename"},
+    "groups/group": {
+        VIEWER: JOB_PAGES,
+        OPERATOR: JOB_CONTROLS,
+        EDITOR: "add, #/edit, #/notifications, !ungroup, !rename",
+    },
     "runs/run": {VIEWER: "., #, #/lines, #/log_file", OPERATOR: f"{RUN_CONTROLS}, !catch_up"},
     "runs/step": {VIEWER: "., #", OPERATOR: "#/take_back, !accept_doubt, !give_up_target"},
     "runs/ledgerline": {VIEWER: "., #", OPERATOR: "!read_again, !skip"},

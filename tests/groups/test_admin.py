@@ -8,7 +8,7 @@ from groups.admin import streams_view
 from groups.models import Group
 from groups.operations import edit_group
 from streams.definitions.access import COMMAND_LINE
-from streams.definitions.admin.pages import url_of
+from streams.definitions.admin.pages import list_url, url_of
 from streams.definitions.models import Role, Stream
 from streams.definitions.solutions import create_solution
 from streams.runs import operations
@@ -133,3 +133,10 @@ def test_the_streams_view_has_groups_in_order_and_then_the_rest(editor, solution
     assert rows_of(editor, f"{url}?q=INVO") == ["Nightly", "Invoice"]
     monkeypatch.setattr(streams_view, "ROWS", 2)
     assert rows_of(editor, f"{url}?p=2") == ["Nightly", "Invoice", "Archive"]
+
+
+def test_a_group_is_created_from_the_list_of_groups(editor, solution):
+    streams = [add_stream(solution, name, shell("true")) for name in "AB"]
+    assert list_url(Group, "add") in editor.get(list_url(Group)).text
+    said(editor.post(list_url(Group, "add"), {"name": "Both", "streams": [stream.pk for stream in streams]}))
+    assert list(Group.objects.get().streams()) == streams

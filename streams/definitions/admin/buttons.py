@@ -57,7 +57,8 @@ def buttons_for(request: HttpRequest, subject: Model, names: Collection[str] | N
 def list_buttons(request: HttpRequest, model: type[Model]) -> SafeString:
     links = (part for part in _offers(model) if isinstance(part, Link) and part.on_list)
     offered = (link for link in links if link.allowed(actor_of(request), None) and link.when(request))
-    return SafeString("".join(Button(link, link.url(request)).html() for link in offered))
+    css = {True: "button primary", False: "button"}
+    return SafeString("".join(Button(link, link.url(request)).html(css[bool(link.prominent)]) for link in offered))
 
 
 def row_buttons(request: HttpRequest, subject: Model) -> SafeString:

@@ -9,7 +9,7 @@ from django.utils.text import capfirst
 from streams.definitions import connections
 from streams.definitions.admin.base import ScopedAdmin
 from streams.definitions.admin.connection_form import ConnectionForm, label_of
-from streams.definitions.admin.editors import FORM, choose_solution, solutions_to_add_to
+from streams.definitions.admin.editors import FORM, add_page, choose_solution, solutions_to_add_to
 from streams.definitions.admin.outlines import in_words
 from streams.definitions.admin.pages import actor_of, list_url, reporting, show, url_of
 from streams.definitions.admin.registry import Control, Link, Page, add
@@ -94,7 +94,7 @@ def _form_page(request: HttpRequest, connection: Connection, kind: Kind) -> Http
 defining: dict[str, Any] = {"role": Role.EDITOR, "permission": "define_connections"}
 add(
     Connection,
-    Page("add", add_connection, label="Add connection", on_list=True, icon="plus", methods=FORM, **defining),
+    add_page("add", "Add connection", add_connection, "define_connections"),
     Page("edit", edit_connection, label="Edit", icon="edit", methods=FORM, order=30, **defining),
     Control(
         "delete",

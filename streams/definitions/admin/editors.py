@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
@@ -88,11 +89,13 @@ def _may_use(request: HttpRequest, editor: Editor) -> bool:
     return not editor.permission or actor_of(request).has(editor.permission)
 
 
-add(
-    Stream,
-    Page("add", add_stream, label="Add stream", on_list=True, icon="plus", role=Role.EDITOR, methods=FORM, order=10),
-    Page("edit", edit_stream, role=Role.EDITOR, methods=FORM),
-)
+def add_page(name: str, label: str, view: Callable[[HttpRequest], HttpResponseBase], permission: str = "") -> Page:
+    """The button above a list, and its page."""
+    looks: dict[str, Any] = {"label": label, "on_list": True, "icon": "plus", "prominent": name == "add"}
+    return Page(name, view, role=Role.EDITOR, permission=permission, methods=FORM, **looks)
+
+
+add(Stream, add_page("add", "Add stream", add_stream), Page("edit", edit_stream, role=Role.EDITOR, methods=FORM))
 add(
     Solution,
     Link(

@@ -64,6 +64,7 @@ def test_a_jobs_button_belongs_to_the_run_that_was_shown(operator, nightly):
 
 
 def test_run_manually_takes_a_business_date(operator, nightly):
+    assert text_of(operator.get(url_of(nightly, "ask/run_manually"))).endswith("Start Back")
     assert "Enter a valid date" in text_of(use(operator, nightly, "run_manually", business_date="2026-02-30"))
     said(use(operator, nightly, "run_manually", business_date="2026-02-28"))
     assert Run.objects.values_list("business_date", "started_by").get() == (date(2026, 2, 28), "operator")
