@@ -45,14 +45,15 @@ def of_recovery(event: Event, outages: Sequence[Outage]) -> Notice:
     ended = [outage for outage in outages if outage.job_id == event.run.job_id] or outages
     lines = [f'"{each.job}" had failed {times(each.failures)} since {moment(each.since)}.' for each in ended]
     notice = about_run(event.run, Kind.RECOVERED, " ".join([event.message, *lines]), at=event.at, attempt=event.attempt)
-    return replace(notice, headline=", ".join(f'"{outage.job}"' for outage in ended) + " recovered")
+    names = ", ".join(f'"{outage.job}"' for outage in ended)
+    return replace(notice, headline=f"{names}{_purpose(event.run)} recovered")
 
 
 def about_run(run: Run, kind: str, text: str, *, at: datetime, attempt: int, step: Step | None = None) -> Notice:
-    headline = f'"{run.name}" {HEADLINES.get(kind, kind)}'
+    headline = f'"{run.name}"{_purpose(run)} {HEADLINES.get(kind, kind)}'
     if step and step.name != run.name:
         headline += f' at "{step.name}"'
-    number = f"{run.pk}" + (f" ({run.purpose})" if run.purpose else "") + (f", attempt {attempt}" * (attempt > 1))
+    number = f"{run.pk}{_purpose(run)}" + (f", attempt {attempt}" * (attempt > 1))
     facts = [
         ("Solution", run.solution.name),
         ("Run", number),
@@ -92,6 +93,11 @@ def shortened(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join("".join(character if character.isprintable() else " " for character in text).split())
+
+
+def _purpose(run: Run) -> str:
+    """So that nobody takes the end of a reprocessing run for news of the job's ordinary ones."""
+    return f" ({run.purpose})" if run.purpose else ""
 
 
 def _reject_causes(step: Step | None) -> list[str]:

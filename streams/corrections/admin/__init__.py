@@ -1,6 +1,6 @@
 """The pages of data correction."""
 
-from streams.corrections.admin import entry_pages  # noqa: F401
+from streams.corrections.admin import entry_pages, needs  # noqa: F401
 from streams.corrections.admin.tab import add_tab
 from streams.corrections.owners import StreamOwner
 from streams.definitions.admin.pages import url_at

@@ -32,7 +32,8 @@ class SetFieldForm(forms.Form):
         strip=False,
         widget=forms.TextInput({"autofocus": True, "autocomplete": "off", "spellcheck": "false"}),
         help_text="An empty constant clears the field. An expression is SQL over the record's fields, such as "
-        "abs(quantity) or replace(price, ',', '.').",
+        "abs(quantity) or replace(price, ',', '.'). In a record that a source rejected they are still text: "
+        "abs(quantity::integer).",
     )
 
     def assignment(self) -> dict[str, Any]:

@@ -38,10 +38,11 @@ def blocked_commits(actor: Actor) -> Iterator[Card]:
 
 @needs_a_person(order=20)
 def failures(actor: Actor) -> Iterator[Card]:
-    """Each job's last failure, until a later run takes its place, and every failure that holds a schedule."""
+    """Each job's last failure, until a later run takes its place, and every one that holds a schedule or a period."""
     jobs = actor.scope(Job.objects.order_by())
     latest = jobs.values(latest=latest_run(Status.CANCELLED, Status.STOPPED))
-    found = [Run.objects.filter(pk__in=latest), Run.objects.holding()]
+    pausing = Run.objects.filter(status=Status.FAILED, period__isnull=False).exclude(later_dates=[])
+    found = [Run.objects.filter(pk__in=latest), Run.objects.holding(), pausing]
     rows = (
         row
         for runs in found
@@ -54,11 +55,10 @@ def failures(actor: Actor) -> Iterator[Card]:
     }
     shown = [pk for _, pk in sorted(failed, reverse=True)[:MOST_CARDS]]
     for run in Run.objects.filter(pk__in=shown).select_related("solution").order_by("-holds", "-pk"):
-        word = "failed, schedule held" if run.holds else "failed"
+        word = "failed, schedule held" if run.holds else "failed, period paused" if run.later_dates else "failed"
         note = f"{_about(run)}, {moment(run.finished_at or run.created_at)}"
-        yield Card(
-            run.name, run.detail, url=url_of(run), word=word, note=note, subject=run, controls=["restart", "dismiss"]
-        )
+        controls = ["restart", "catch_up", "dismiss"]
+        yield Card(run.name, run.detail, url=url_of(run), word=word, note=note, subject=run, controls=controls)
     yield from _more(len(failed), "failed", list_url(Run, status=Status.FAILED))
 
 

@@ -5,9 +5,11 @@ from datetime import date
 import pytest
 
 from groups.operations import create_group
+from notifications import notices
 from streams.definitions.access import COMMAND_LINE
 from streams.runs import operations, stages
 from streams.runs.models import Run
+from tests.console import read
 from tests.streams.corrections.support import (
     deliver,
     delivered,
@@ -85,3 +87,17 @@ def test_reprocessing_that_delivers_nothing_does_not_trouble_the_next_stream(sol
     assert delivered(solution, "next/*.csv") == ["a,1"]
     assert not run.events.filter(level="warning")
     assert len(list(solution.folder.glob("out/[!.]*"))) == 1
+
+
+def test_home_and_the_mail_tell_of_later_streams_that_failed_after_reprocessing(solution, admin_client):
+    stream = usage_stream(solution, incremental(), "a,one")
+    invoice = add_stream(solution, "Invoice", shell("test -e mended"))
+    create_group(solution, "Nightly", [stream, invoice], by=COMMAND_LINE)
+    succeeds(stream)
+    mend("a", quantity="1")
+    run = finish(queue(later_streams=True))
+    assert "the later streams have not all run" in read(admin_client, "/admin/")
+    assert notices.of_event(run.events.last(), "failed").headline == '"Nightly" (reprocess) failed at "Invoice"'
+    write(solution, "mended", "")
+    restart_to_end(run)
+    assert "later streams" not in read(admin_client, "/admin/")

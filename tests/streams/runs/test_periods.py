@@ -9,6 +9,7 @@ from streams.definitions.streams import change_stream
 from streams.runs import operations, periods, queue, runner
 from streams.runs.models import Run
 from streams.runs.schedules.operations import publish_schedule
+from tests.console import read
 from tests.streams.runs.test_schedules import fire_next
 from tests.support import add_stream, restart_to_end, shell, succeeds, work, write
 
@@ -150,3 +151,22 @@ def test_the_command_shows_a_period_runs_it_and_goes_on_after_a_restart(installa
     broken.unlink()
     assert installation.run("Daily", "--restart")["business_date"] == MARCH[-1]
     assert (installation.folder / "trace").read_text().split() == MARCH
+
+
+def test_home_shows_a_paused_period_although_a_later_run_has_succeeded(solution, job, admin_client):
+    write(solution, f"broken-{MARCH[0]}", "")
+    run = begin(job)
+    work()
+    succeeds(job)
+    assert "period paused" in read(admin_client, "/admin/")
+    assert "Run these now" in read(admin_client, "/admin/")
+    periods.catch_up(run, by=COMMAND_LINE)
+    assert "period paused" not in read(admin_client, "/admin/")
+
+
+def test_a_period_of_a_held_job_offers_restart_and_dismiss_first(solution, job, admin_client):
+    publish_schedule(job, {"unit": "day"}, by=COMMAND_LINE)
+    write(solution, f"broken-{MARCH[0]}", "")
+    operations.start(job, by=COMMAND_LINE, business_date=date(2026, 3, 1))
+    work()
+    assert "Restart or dismiss that run first" in read(admin_client, url_of(job, "ask/run_period"))
