@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from enum import Flag, StrEnum, auto
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from streams.engine.contract import Context, Irreversible, Json, Receipt, Record, SourceState, Staged, StepFailure
 
@@ -42,6 +42,11 @@ def combined(inputs: Mapping[str, Flow]) -> Flow:
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+# A list of one text may be written as that text.
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Names = Annotated[list[str], ONE_OR_MORE]
 
 
 class Element(Options):

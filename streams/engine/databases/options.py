@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from streams.engine.databases.tables import TableName
+from streams.engine.element import ONE_OR_MORE
 
 
 def _checked_table(text: str) -> str:
@@ -20,4 +21,4 @@ def _distinct(names: list[str]) -> list[str]:
 
 TableOption = Annotated[str, Field(max_length=300), AfterValidator(_checked_table)]
 ColumnName = Annotated[str, Field(min_length=1, max_length=300)]
-Key = Annotated[list[ColumnName], Field(max_length=16), AfterValidator(_distinct)]
+Key = Annotated[list[ColumnName], Field(max_length=16), AfterValidator(_distinct), ONE_OR_MORE]

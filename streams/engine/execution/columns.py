@@ -4,27 +4,27 @@ Records may have columns whose names differ only in case. SQL cannot tell those 
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pyarrow as pa
 
 from streams.engine.contract import StepFailure
 from streams.engine.values import conversion
-from streams.engine.values.options import MOST_DIGITS
+from streams.engine.values.options import MOST_DIGITS, column_key
 
 MOST_LISTED = 30
 
 
-def match(names: Sequence[str], name: str) -> str | None:
+def match(names: Sequence[str], name: str, likeness: Callable[[str], str] = str.lower) -> str | None:
     """The name as it is spelt there."""
     if name in names:
         return name
-    alike = [other for other in names if other.lower() == name.lower()]
+    alike = [other for other in names if likeness(other) == likeness(name)]
     return alike[0] if len(alike) == 1 else None
 
 
 def find(names: Sequence[str], name: str, owner: str = "its input") -> str:
-    if (found := match(names, name)) is None:
+    if (found := match(names, name) or match(names, name, column_key)) is None:
         listed = ", ".join(f'"{known}"' for known in names[:MOST_LISTED]) + (", ..." * (len(names) > MOST_LISTED))
         raise StepFailure(f'There is no column "{name}" in {owner}, which has: {listed}.')
     return found
@@ -143,6 +143,10 @@ def conform(records: pa.Table, schema: pa.Schema) -> pa.Table:
 
 def _places(names: Sequence[str], known: Sequence[str]) -> list[str]:
     """For each name, the known one that it joins, or else itself."""
-    own, exact = set(names), set(known)
-    free = {name.lower(): name for name in reversed(known) if name not in own}
-    return [name if name in exact else free.pop(name.lower(), name) for name in names]
+    exact = set(known)
+    places = {name: name for name in names if name in exact}
+    for likeness in (str.lower, column_key):
+        taken = set(places.values())
+        free = {likeness(name): name for name in reversed(known) if name not in taken}
+        places |= {name: free.pop(key) for name in names if name not in places and (key := likeness(name)) in free}
+    return [places.get(name, name) for name in names]

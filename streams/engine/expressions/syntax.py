@@ -6,7 +6,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import islice
@@ -103,6 +103,20 @@ def expression_text(expression: Node) -> str:
 
 def unnamed(expression: Node) -> Node:
     return {key: value for key, value in expression.items() if key != "alias"}
+
+
+def unqualified(sql: str, columns: Iterable[str]) -> str:
+    """The expression with `plans.price` as `price`, unless `plans` is itself a column."""
+    known = {name.lower() for name in columns}
+
+    def bare(node: Node) -> Node:
+        first, *rest = node.get("column_names") or [""]
+        return (
+            node | {"column_names": rest} if rest and first.lower() not in known and rest[0].lower() in known else node
+        )
+
+    tree = parse_expression(sql)
+    return sql if (result := replaced(tree, bare)) == tree else expression_text(result)
 
 
 def walk(tree: Node) -> Iterator[Node]:

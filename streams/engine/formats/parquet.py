@@ -14,6 +14,7 @@ from streams.engine.formats.base import Output, Piece, Reader, ReadOptions, Writ
 from streams.engine.formats.header import column_names
 from streams.engine.formats.rendering import texts
 from streams.engine.values.conversion import is_text
+from streams.engine.values.options import MOST_DIGITS
 
 MOST_BATCH_ROWS = 120_000
 GROUP_ROWS = 100_000
@@ -55,6 +56,9 @@ class ParquetReader(Reader):
 def _plain(stored: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(stored):
         stored = stored.value_type
+    if pa.types.is_decimal256(stored):
+        # DuckDB takes no more digits. As text they all survive, and can be declared.
+        return pa.string() if stored.precision > MOST_DIGITS else pa.decimal128(stored.precision, stored.scale)
     return pa.string() if is_text(stored) or pa.types.is_null(stored) else stored
 
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from streams.engine.element import Flow, combined
+from streams.engine.element import Flow, Names, combined
 from streams.engine.execution.operators import ColumnName, Setting, Summary, SummaryProcess
 from streams.engine.expressions.options import AggregateExpression
 
@@ -13,7 +13,7 @@ class Aggregate(SummaryProcess):
     """Make one record of each group of records, sorted by the group's columns."""
 
     kind: Literal["aggregate"]
-    by: list[str] = Field(default=[], description="The columns that a group shares. With none, all are one group.")
+    by: Names = Field(default=[], description="The columns that a group shares. With none, all are one group.")
     set: dict[ColumnName, AggregateExpression] = Field(
         default={}, description="Columns to compute for each group, each with an SQL aggregate such as `sum(amount)`."
     )

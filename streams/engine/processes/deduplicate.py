@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field, StrictInt
 
-from streams.engine.element import Flow, combined
+from streams.engine.element import Flow, Names, combined
 from streams.engine.execution.operators import Operator, RecordProcess, Setting
 
 
@@ -13,7 +13,7 @@ class Deduplicate(RecordProcess):
     compares_records = True
 
     kind: Literal["deduplicate"]
-    key: list[str] = Field(min_length=1, description="The columns whose values together identify a record.")
+    key: Names = Field(min_length=1, description="The columns whose values together identify a record.")
     remember_days: StrictInt | None = Field(
         default=None,
         ge=1,

@@ -3,9 +3,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from streams.engine.element import Flow, combined
+from streams.engine.element import Flow, Names, combined
 from streams.engine.execution.operators import Operator, RecordProcess, Setting
 from streams.engine.expressions.options import Expression
+from streams.engine.expressions.syntax import unqualified
 
 
 class Lookup(RecordProcess):
@@ -13,7 +14,7 @@ class Lookup(RecordProcess):
 
     kind: Literal["lookup"]
     reference: str = Field(min_length=1, description="The id of the linked input to look records up in.")
-    on: list[str] = Field(
+    on: Names = Field(
         default=[], description="Columns that both sides have, and that must be equal. An empty value matches nothing."
     )
     where: Expression | None = Field(
@@ -57,5 +58,7 @@ class Lookup(RecordProcess):
         from streams.engine.execution.matching import Matcher
 
         assert setting.reference is not None
-        matcher = Matcher(setting.database, setting.schema, setting.reference, self.reference, self.on, self.where)
+        # No name is on both sides but the keys, which are equal, so a column needs no input's id before it.
+        where = self.where and unqualified(self.where, [*setting.schema.names, *setting.reference.schema.names])
+        matcher = Matcher(setting.database, setting.schema, setting.reference, self.reference, self.on, where)
         return matcher.operator(keep_missing=self.missing == "keep")

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from streams.engine.contract import StepFailure
+from streams.engine.element import Names
 from streams.engine.execution.operators import ColumnName, Operator, RecordProcess, Setting
 from streams.engine.expressions.options import Expression
 
@@ -20,8 +21,8 @@ class Map(RecordProcess):
         "`quantity * unit_price`.",
     )
     rename: dict[str, ColumnName] = Field(default={}, description="Old names with their new ones.")
-    drop: list[str] = Field(default=[], description="Columns to remove, by their new names.")
-    keep: list[str] = Field(default=[], description="The only columns to pass on, in this order, by their new names.")
+    drop: Names = Field(default=[], description="Columns to remove, by their new names.")
+    keep: Names = Field(default=[], description="The only columns to pass on, in this order, by their new names.")
 
     @model_validator(mode="after")
     def _drop_or_keep(self) -> Self:

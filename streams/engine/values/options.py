@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import AfterValidator, Field, field_validator
 
 from streams.engine.contract import Context
-from streams.engine.element import Source
+from streams.engine.element import Names, Source
 
 if TYPE_CHECKING:
     from streams.engine.values.conversion import Typing
@@ -70,7 +70,7 @@ class Typed(Source):
     date_order: Literal["dmy", "mdy"] | None = Field(
         default=None, description="Whether day or month comes first. Needed for dates such as `03/04/2024`."
     )
-    null_values: list[str] = Field(default=[], description="Texts that mean no value, such as `NULL` or `n/a`.")
+    null_values: Names = Field(default=[], description="Texts that mean no value, such as `NULL` or `n/a`.")
 
     @field_validator("columns")
     @classmethod

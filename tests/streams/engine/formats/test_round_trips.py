@@ -168,3 +168,12 @@ def test_an_interval_is_written_as_text(engine, ending):
     took = {"kind": "map", "set": {"took": "ended::timestamp - timestamp '2024-01-31 08:00'"}, "keep": ["took"]}
     engine.run(chain("in.csv", took, target=f"out.{ending}"))
     assert read(engine, f"out.{ending}").rows == [("01:30:00",)]
+
+
+def test_v2_parquet_decimals_of_more_than_38_digits_keep_them_all(engine):
+    wide = pa.array([Decimal("1" * 40 + ".25"), Decimal("2.5")], pa.decimal256(76, 2))
+    pq.write_table(
+        pa.table({"wide": wide, "narrow": pa.array([1, 2], pa.decimal256(9, 2))}), engine.folder / "a.parquet"
+    )
+    engine.run(chain("a.parquet", {"kind": "map", "set": {"narrow": "narrow * 2"}}))
+    assert (engine.column("wide"), engine.column("narrow")) == (["1" * 40 + ".25", "2.50"], ["2.00", "4.00"])

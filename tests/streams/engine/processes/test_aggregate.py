@@ -45,12 +45,12 @@ def test_v2_sums_keep_every_digit(engine, column_type, values, total):
     assert pq.read_table(engine.folder / "out.parquet").to_pylist() == [{"total": Decimal(total)}]
 
 
-def test_v10_an_average_of_decimals_is_exact_to_a_stated_scale_or_refused(engine):
+def test_v10_an_average_of_decimals_is_exact_to_a_stated_scale(engine):
     engine.write("in.csv", "n\n12345678901234567.07\n12345678901234567.08\n")
     engine.run(summing("decimal(19,2)", set={"mean": "round(avg(n), 2)"}))
     assert engine.column("mean") == ["12345678901234567.08"]
-    with pytest.raises(StepFailure, match=r"round\("):
-        engine.run(summing("decimal(19,2)", set={"mean": "avg(n)"}))
+    engine.run(summing("decimal(19,2)", set={"mean": "avg(n)"}))
+    assert engine.column("mean") == ["12345678901234567.075000000000"]
 
 
 @pytest.mark.parametrize(("sql", "words"), [("sum(10 // n)", "Division by zero"), ("n", "aggregate")])

@@ -137,3 +137,17 @@ def test_an_incremental_or_unlinked_reference_is_refused():
         'The reference of "find", "plans", is not linked to it.'
         in check({**definition, "links": links("in find")}).gaps
     )
+
+
+def test_a_key_may_be_one_name_in_any_spacing_and_a_condition_may_name_its_inputs(engine):
+    engine.write("in.csv", "Account No,day\n1,b\n")
+    engine.write("plans.csv", "account_no,since,plan\n1,a,old\n1,c,new\n")
+    engine.run(looking_up(on="account_no", where="\"in\".day >= plans.since and $date > '2026-01-01'"))
+    assert engine.column("plan") == ["old"]
+
+
+def test_v4_inputs_are_united_whatever_the_spacing_of_their_headings(engine):
+    engine.write("a.csv", "Unit Price,ab,a_b\n1,2,3\n")
+    engine.write("b.csv", "A_B,AB,unit_price\n6,5,4\n")
+    engine.run({"sources": [file("a"), file("b")], "targets": [file("out")], "links": links("a out", "b out")})
+    assert [tuple(row.values()) for row in engine.rows()] == [("1", "2", "3"), ("4", "5", "6")]
