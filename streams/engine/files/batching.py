@@ -11,6 +11,7 @@ from streams.engine.contract import Receipt
 from streams.engine.element import Batch, Reading
 from streams.engine.files.union import Union
 from streams.engine.formats.base import Piece, Reader, ReadOptions
+from streams.engine.formats.totals import without_totals
 
 
 class LocalReading(Reading):
@@ -48,7 +49,7 @@ class LocalReading(Reading):
 
     def _lots(self) -> Iterator[list[Batch]]:
         for kind, readers in groupby(self.readers, lambda reader: type(reader)):
-            for lot in kind.lots(readers):
+            for lot in without_totals(kind.lots(readers)):
                 yield [self._batch(reader, piece) for reader, piece in lot]
 
     def _batch(self, reader: Reader, piece: Piece) -> Batch:

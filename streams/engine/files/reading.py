@@ -28,7 +28,7 @@ MOST_FILES = 100_000
 
 
 def read_options(source: FileSource, scratch: Path, sample: bool = False) -> ReadOptions:
-    names = {"columns", "encoding", "separator", "decimal", "sheet", "quoted_line_breaks", "records"}
+    names = {"columns", "encoding", "separator", "decimal", "sheet", "quoted_line_breaks", "total_row", "records"}
     return ReadOptions(scratch, sample=sample, **source.model_dump(include=names))
 
 

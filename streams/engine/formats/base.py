@@ -23,6 +23,7 @@ class ReadOptions:
     decimal: str | None = None
     sheet: str | None = None
     quoted_line_breaks: bool = False
+    total_row: str = "reject"
     records: str | None = None  # Where the list is in a JSON document.
     sparse: bool = False  # A JSON document need not mention every declared column.
     sample: bool = False  # Only the start of the file is wanted.
@@ -46,6 +47,7 @@ class Reader(ABC):
 
     schema: pa.Schema  # Declared columns appear under their declared names.
     blank = False  # The file has not even a header or an empty list.
+    may_have_totals = False  # People save this format, and add up its columns.
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         self.path, self.name, self.options = path, name, options

@@ -39,6 +39,8 @@ SMALL_FILES_AT_ONCE = 128
 
 
 class CsvReader(Reader):
+    may_have_totals = True
+
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(path, name, options)
         blocks = content.blocks(path, name, options.encoding, HEAD_BYTES)

@@ -22,6 +22,8 @@ PIECE_CELLS = 200_000
 
 
 class WorkbookReader(SpooledReader):
+    may_have_totals = True
+
     def parse(self) -> Iterator[Piece]:
         with _opened(self.path, self.name, self.options.scratch) as book:
             sheet = self._sheet(book)

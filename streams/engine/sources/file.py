@@ -33,6 +33,10 @@ class FileSource(Typed):
     quoted_line_breaks: bool = Field(
         default=False, description="CSV only. Trust a quoted cell even if each of its lines looks like a whole record."
     )
+    total_row: Literal["reject", "skip", "read"] = Field(
+        default="reject",
+        description="CSV and workbooks. What becomes of a last row of numbers that begins with `Total`.",
+    )
     sheet: str | None = Field(
         default=None, description="Workbooks only. Needed when several sheets hold the declared columns."
     )
