@@ -69,8 +69,7 @@ class ImportForm(forms.Form):
         if file:
             check_size(document)
             # A browser does not send the file again, so the next page carries it as text.
-            self.data = self.data.copy()  # type: ignore[attr-defined]
-            self.data["text"] = as_text(document)  # type: ignore[index]
+            self.data = {**dict(self.data.items()), "text": as_text(document)}
         return {**document, "solution": solution.name} if solution and isinstance(document, dict) else document
 
 
@@ -81,8 +80,8 @@ def may_import(request: HttpRequest) -> bool:
 def import_page(request: HttpRequest) -> HttpResponse:
     if not may_import(request):
         raise PermissionDenied
-    sent = (request.POST, request.FILES) if request.method == "POST" else ()
-    form = ImportForm(*sent, initial={"solution": request.GET.get("solution")}, label_suffix="")
+    data = request.POST if request.method == "POST" else None
+    form = ImportForm(data, request.FILES or None, initial={"solution": request.GET.get("solution")}, label_suffix="")
     into: Any = form.fields["solution"]
     into.queryset = actor_of(request).scope(Solution.objects.all(), "pk", Role.EDITOR)
     faults: list[Fault] = []
@@ -95,9 +94,8 @@ def import_page(request: HttpRequest) -> HttpResponse:
 
 
 def _import(request: HttpRequest, form: ImportForm) -> HttpResponse:
-    reviewed = request.POST.get("reviewed")
-    choices = {"on_conflict": form.cleaned_data["on_conflict"], "dry_run": reviewed is None, "reviewed": reviewed}
-    done = import_document(form.document(), by=actor_of(request), **choices)
+    reviewed, on_conflict, by = request.POST.get("reviewed"), form.cleaned_data["on_conflict"], actor_of(request)
+    done = import_document(form.document(), by=by, on_conflict=on_conflict, dry_run=reviewed is None, reviewed=reviewed)
     if reviewed is None:
         return _show(request, "import_changes", form=form, **_review(done))
     count = len(done.changes)

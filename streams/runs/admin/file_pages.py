@@ -56,6 +56,11 @@ class UploadForm(forms.Form):
     )
     replace = forms.BooleanField(label="Replace files of the same name", required=False)
 
+    def clean_into(self) -> str:
+        """No stream would find a file in "inbox ", so a stray space counts only if the folder was opened with it."""
+        into: str = self.cleaned_data["into"]
+        return into if into == self.initial["into"] else "/".join(part.strip() for part in into.split("/")).strip("/")
+
 
 class FolderForm(forms.Form):
     path = forms.CharField(label="Name", max_length=folder.LONGEST_PATH, widget=forms.TextInput({"autofocus": True}))
@@ -107,8 +112,8 @@ def download(request: HttpRequest, solution: Solution, entry: folder.Entry) -> H
 
 
 def upload(request: HttpRequest, solution: Solution, entry: folder.Entry) -> HttpResponse:
-    sent = (request.POST, request.FILES) if request.method == "POST" else ()
-    form = UploadForm(*sent, initial={"into": entry.path}, label_suffix="")
+    data = request.POST if request.method == "POST" else None
+    form = UploadForm(data, request.FILES or None, initial={"into": entry.path}, label_suffix="")
     most_bytes, most_files = settings.MOST_UPLOAD_BYTES, settings.DATA_UPLOAD_MAX_NUMBER_FILES
     form.fields["files"].help_text = f"Up to {most_files} files, of {most_bytes / 1_000_000:,.0f} MB together."
     form.fields["files"].widget.attrs |= {"data-most-bytes": most_bytes, "data-most-files": most_files}

@@ -22,15 +22,13 @@ def upload(client, solution, *files, **data):
 
 
 def links(response):
-    return {unescape(name).strip(): unescape(url) for url, name in re.findall(LINK, content(response))}
-
-
-LINK = r'<a href="([^"]*)">(?:<svg.*?</svg>)?([^<]*)</a>'
+    found = re.findall('<a href="([^"]*)">(?:<svg.*?</svg>)?([^<]*)</a>', content(response))
+    return {unescape(name).strip(): unescape(url) for url, name in found}
 
 
 def test_uploaded_files_are_listed_and_come_back_byte_for_byte(member, solution):
     operator = browsing(member(Role.OPERATOR))
-    sent = upload(operator, solution, ("a.csv", b"id\r\n\xff"), ("empty.csv", b""), into="in/box")
+    sent = upload(operator, solution, ("a.csv", b"id\r\n\xff"), ("empty.csv", b""), into="/in/box ")
     assert said(sent) == 'Uploaded "a.csv" and "empty.csv".'
     assert "Files in box" in (page := read(operator, sent.url))
     assert "a.csv 5 bytes" in page
