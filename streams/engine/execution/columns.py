@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 import pyarrow as pa
 
 from streams.engine.contract import StepFailure
+from streams.engine.expressions.binding import NO_COLUMNS
 from streams.engine.values import conversion
 from streams.engine.values.options import MOST_DIGITS, column_key
 
@@ -25,6 +26,8 @@ def match(names: Sequence[str], name: str, likeness: Callable[[str], str] = str.
 
 def find(names: Sequence[str], name: str, owner: str = "its input") -> str:
     if (found := match(names, name) or match(names, name, column_key)) is None:
+        if not names:
+            raise StepFailure(f'There is no column "{name}" in {owner}. {NO_COLUMNS}')
         listed = ", ".join(f'"{known}"' for known in names[:MOST_LISTED]) + (", ..." * (len(names) > MOST_LISTED))
         raise StepFailure(f'There is no column "{name}" in {owner}, which has: {listed}.')
     return found

@@ -15,6 +15,7 @@ Columns = Mapping[str, str]  # Name to DuckDB type.
 
 MARK = "headrace part "
 MOST_COLUMNS_LISTED = 30
+NO_COLUMNS = "JSON without records shows no columns, so declare it in the source's `columns`."
 
 
 class Unbound(BadSql):
@@ -107,6 +108,8 @@ def _type_of(node: Node) -> Type:
 def _binder_message(error: Node, known_columns: list[str]) -> str:
     name = error.get("name", "")
     if error.get("error_subtype") == "COLUMN_NOT_FOUND" and name.lower() not in map(str.lower, known_columns):
+        if not known_columns:
+            return f'There is no column "{name}". {NO_COLUMNS}'
         close = get_close_matches(name, known_columns, n=1)
         hint = f"Did you mean {quote(close[0])}?" if close else "Text goes in single quotes."
         listed = ", ".join(known_columns[:MOST_COLUMNS_LISTED])

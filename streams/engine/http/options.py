@@ -54,6 +54,9 @@ class Paging(Options):
         default=None, min_length=1, description="Where the reply says whether more pages follow, such as `has_more`."
     )
     ends_with_404: bool = Field(default=False, description="The service answers 404 for the page after the last.")
+    check_total: bool = Field(
+        default=True, description="Fail if the reply counts more records, as in `total_count`, than its pages give."
+    )
     max_pages: int = Field(default=10_000, ge=1, le=1_000_000, description="Needing more pages fails the step.")
 
     @model_validator(mode="after")

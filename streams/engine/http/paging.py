@@ -50,6 +50,19 @@ class Pager:
         self._unconsidered = paging is None
 
     def pages(self) -> Iterator[list[Json]]:
+        page, delivered = None, 0
+        for page in self._pages():
+            delivered += len(page.records or ())
+            yield page.records or []
+        checked = self._paging.check_total and (self._paging.by != "none" or self._unconsidered)
+        if page and checked and (total := _stated_total(page)) and total[1] > delivered:
+            raise self._fault(
+                page.reply,
+                f'has {total[1]:,} records, going by "{total[0]}", but its pages gave {delivered:,}. Check "paging" '
+                'or, if that is no exact count of the records, set its "check_total" to false.',
+            )
+
+    def _pages(self) -> Iterator[Page]:
         paging = self._paging
         url = self._numbered(0) if paging.by == "page" else self._first
         asked, seen = set(), set()
@@ -71,7 +84,7 @@ class Pager:
                 self._end_at_repeated(page, number)
                 return
             seen.add(digest)
-            yield page.records
+            yield page
             if following is None or following in asked:
                 return
             if number >= paging.max_pages + (paging.by == "page"):
@@ -148,6 +161,8 @@ class Pager:
     def _end_at_repeated(self, page: Page, number: int) -> None:
         if self._paging.by == "page" and (number == 2 or self._paging.more):
             raise self._fault(page.reply, 'gave the same records for two page numbers. Check "parameter" and "first".')
+        if self._paging.more and self._says_more(page, self._paging.more):
+            raise self._fault(page.reply, 'repeats a page, and says that more follow. Check "paging".')
         self._warn(f"Page {number} repeats an earlier one, so it is left out and paging ends.")
 
     def _past_the_limit(self, reply: Reply) -> StepFailure:
@@ -184,20 +199,30 @@ def _next_link(reply: Reply) -> str | None:
 def _sign_of_more(page: Page) -> str | None:
     if _next_link(page.reply):
         return "Link"
-    for place in PLACES_OF_SIGNS:
-        if isinstance(members := page.at(place), dict):
-            for key, value in members.items():
-                if (SIGN_OF_MORE.fullmatch(key) and value not in NOTHING) or _counts_more(page, members, key):
-                    return f"{place}.{key}".lstrip(".")
+    for path, key, members in _signs(page):
+        if SIGN_OF_MORE.fullmatch(key) and members[key] not in NOTHING:
+            return path
+        if TOTAL_PAGES.fullmatch(key) and _whole_number(members[key]) > 1:
+            return path
     return None
 
 
-def _counts_more(page: Page, members: Json, key: str) -> bool:
-    if not (isinstance(value := members[key], bytes) and value.isdigit() and len(value) < 19):
-        return False
-    if TOTAL_RECORDS.fullmatch(key) or (key == "total" and BESIDE_A_TOTAL & members.keys()):
-        return int(value) > len(page.records or ())
-    return bool(TOTAL_PAGES.fullmatch(key)) and int(value) > 1
+def _stated_total(page: Page) -> tuple[str, int] | None:
+    """Where the reply says how many records there are in all, and how many."""
+    for path, key, members in _signs(page):
+        if TOTAL_RECORDS.fullmatch(key) or (key == "total" and BESIDE_A_TOTAL & members.keys()):
+            return path, _whole_number(members[key])
+    return None
+
+
+def _signs(page: Page) -> Iterator[tuple[str, str, Json]]:
+    for place in PLACES_OF_SIGNS:
+        if isinstance(members := page.at(place), dict):
+            yield from ((f"{place}.{key}".lstrip("."), key, members) for key in members)
+
+
+def _whole_number(value: object) -> int:
+    return int(value) if isinstance(value, bytes) and value.isdigit() and len(value) < 19 else 0
 
 
 def _beside_records(document: Any) -> Iterator[tuple[str, Any]]:

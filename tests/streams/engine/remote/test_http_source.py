@@ -124,6 +124,9 @@ def test_D6_data_that_just_fills_the_page_limit_is_read(read, paging):
         ({**CURSOR, "more": "has_more"}, [page(1, has_more=True)], 'going by "has_more"'),
         ({**CURSOR, "more": "hasmore"}, [page(1, has_more=True)], "neither true nor false"),
         (NEXT, [page(1, next={"href": "?p=2"})], "neither text nor a number"),
+        (CURSOR, [page(1, cursor="a", total_count=2)], '2 records, going by "total_count", but its pages gave 1'),
+        (NUMBERS, [page(2, count=2), page(count=2)], '"check_total"'),
+        ({**CURSOR, "more": "has_more"}, [page(1, cursor="a", has_more=True)], "repeats a page"),
         (NUMBERS, [page(1)], "same records for two page numbers"),
         (NUMBERS, [page(1), Answer(status=404)], "404 Not Found.*ends_with_404"),
         (NUMBERS, [page(1), {"message": "busy"}], 'no list of objects at "data" on page 2.*"message"'),
@@ -142,8 +145,21 @@ def test_an_only_page_need_not_have_the_field(read, paging):
     assert read(only, paging=paging) == [1, 2]
 
 
+def test_a_total_is_met_by_all_pages_together_unless_it_is_no_exact_count(read):
+    assert read(page(1, count=2, next="?2"), page(2, count=2), paging=NEXT) == [1, 2]
+    assert read(page(1, count=9), paging={**NEXT, "check_total": False}) == [1]
+
+
+def test_a_column_that_an_empty_reply_cannot_show_is_to_be_declared(api, engine):
+    engine.configure(connections={"api": api.connection()})
+    api.answer_in_turn(page())
+    for process in ({"kind": "filter", "where": "id = '1'"}, {"kind": "map", "keep": ["id"]}):
+        with pytest.raises(StepFailure, match=r'no column "id".*declare'):
+            engine.run(chain(definition()["sources"][0], process))
+
+
 def test_the_first_page_alone_may_be_asked_for(read):
-    assert read(page(1, next="?p=2"), paging={"by": "none"}) == [1]
+    assert read(page(1, next="?p=2", count=2), paging={"by": "none"}) == [1]
 
 
 @pytest.mark.parametrize(
