@@ -56,7 +56,7 @@ def test_a_wrong_upload_is_refused_with_the_reason_and_leaves_nothing(editor, so
     assert "at most 1 MB" in text_of(upload(editor, solution, ("a.csv", b"a"), ("b.csv", b"x" * 1_000_000)))
     assert "required" in text_of(upload(editor, solution))
     assert "no leading dot" in text_of(upload(editor, solution, ("a.csv", b"a"), into="../elsewhere"))
-    assert [each.name for each in solution.folder.parent.rglob("*")] == [solution.folder.name]
+    assert [each.name for each in solution.folder.parent.rglob("*") if each.name != ".disk"] == [solution.slug]
 
 
 def test_each_role_gets_only_its_own_buttons_and_pages(member, solution):
@@ -107,6 +107,7 @@ def test_a_file_that_holds_no_table_says_why_and_can_still_be_downloaded(editor,
 
 
 def test_a_long_folder_comes_in_pages_without_more_queries(editor, solution):
+    assert "This folder is empty" in read(editor, file_url(solution, ""))
     few = count_queries(editor, file_url(solution, ""))
     for number in range(101):
         write(solution, f"{number:03}.csv", "")
