@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 T = TypeVar("T")
 Row = Sequence[Any]
@@ -35,11 +35,19 @@ def many_objects() -> Iterator[None]:
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Row], **shared: Any) -> None:
     """`rows` hold text, integers and None. The other fields get the `shared` values, or their defaults."""
-    template = model(**shared)
-    others = [field for field in model._meta.fields if field.column not in columns and not field.primary_key]
-    same = tuple(field.get_db_prep_save(getattr(template, field.attname), connection) for field in others)
-    same = tuple(value if value is None or isinstance(value, int) else str(value) for value in same)
-    _add(model._meta.db_table, [*columns, *(field.attname for field in others)], ((*row, *same) for row in rows))
+    others = _other_values(model, columns, shared)
+    same = tuple(others.values())
+    _add(model._meta.db_table, [*columns, *others], ((*row, *same) for row in rows))
+
+
+def insert_for_each(model: type[Model], column: str, parents: QuerySet[Any], **shared: Any) -> None:
+    """Rows that differ only in the parent that `column` points to. The database makes them by itself."""
+    others = _other_values(model, [column], shared)
+    ids, parameters = parents.order_by().values("id").query.sql_with_params()
+    names, places = ", ".join(map(connection.ops.quote_name, [column, *others])), ", %s" * len(others)
+    with connection.cursor() as cursor:
+        statement = f"insert into {model._meta.db_table} ({names}) select id{places} from ({ids}) as parents"
+        cursor.execute(statement, [*others.values(), *parameters])
 
 
 def update(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> None:
@@ -47,15 +55,28 @@ def update(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> N
     if not rows:
         return
     table, names = model._meta.db_table, list(map(connection.ops.quote_name, columns))
+    setting, first = f"update {table} set {', '.join(f'{name} = %s' for name in names)}", rows[0][:-1]
     with connection.cursor() as cursor:
+        if all(row[:-1] == first for row in rows):
+            cursor.execute(f"{setting} where id in ({','.join(f'{row[-1]:d}' for row in rows)})", first)
+            return
         if connection.vendor != "postgresql":
-            cursor.executemany(f"update {table} set {', '.join(f'{name} = %s' for name in names)} where id = %s", rows)
+            cursor.executemany(f"{setting} where id = %s", rows)
             return
         cursor.execute(f"create temporary table new_values as select {', '.join(names)}, id from {table} limit 0")
         _add("new_values", [*columns, "id"], rows)
         assignments = ", ".join(f"{name} = new_values.{name}" for name in names)
         cursor.execute(f"update {table} set {assignments} from new_values where {table}.id = new_values.id")
         cursor.execute("drop table new_values")
+
+
+def _other_values(model: type[Model], columns: Sequence[str], shared: dict[str, Any]) -> dict[str, Any]:
+    template, values = model(**shared), {}
+    for field in model._meta.fields:
+        if field.column not in columns and not field.primary_key:
+            value = field.get_db_prep_save(getattr(template, field.attname), connection)
+            values[field.attname] = value if value is None or isinstance(value, int) else str(value)
+    return values
 
 
 def _add(table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:

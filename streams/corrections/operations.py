@@ -206,8 +206,7 @@ def _require_elements(owner: Owner, entries: CorrectionQuerySet) -> None:
 
 
 def _move(entries: CorrectionQuerySet, to: State, action: Change.Action, by: Actor, note: str = "") -> int:
-    ids = list(entries.values_list("pk"))
-    bulk.insert(Change, ["correction_id"], ids, actor=by.name, action=action.value, note=note)
+    bulk.insert_for_each(Change, "correction_id", entries, actor=by.name, action=action.value, note=note)
     return entries.update(status=to, reprocessing_number=None)
 
 

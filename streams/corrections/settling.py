@@ -1,6 +1,6 @@
 """Brings the queue up to date with a load's outcome, in the transaction that commits its data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -43,14 +43,14 @@ class Whole(NamedTuple):
 class Settlement:
     def __init__(self, turn: Turn, load: Load) -> None:
         self.turn, self.load, self.day = turn, load, turn.business_date.isoformat()
-        self.whole = Correction.objects.whole_of(load.owner)
         self.passed = {amendment.entry: amendment for amendment in load.work.amendments}
         self.met = set(load.outcome.amended)
         self.fed = {pk for pk in self.met if not self.passed[pk].fingerprint}
         # A run that only feeds in corrected records reads whole ones as references, and writes none of them.
         self.writes_whole = not self.fed or load.work.rerun_whole
-        whole = map(Whole._make, self.whole.values_list(*Whole._fields).iterator())
+        whole = map(Whole._make, Correction.objects.whole_of(load.owner).values_list(*Whole._fields).iterator())
         self.unseen = {(entry.element, entry.fingerprint): entry for entry in whole}
+        self.whole_ids = {entry.pk for entry in self.unseen.values()}
         self.new = 0
         self._outputs: dict[str, Outputs] = {}
         self._layout: tuple[Any, str] = None, packed(None)
@@ -186,7 +186,9 @@ class Settlement:
     def _changed_meanwhile(self) -> set[int]:
         """The whole entries that were edited, discarded or reopened while the step ran. Its result is not theirs."""
         changed = set()
-        for pk, status, edited, text in self.whole.values_list("pk", "status", "edited", "content_json"):
+        # Those that this run was started for have been locked all along.
+        unlocked = Correction.objects.among(self.whole_ids - self._due)
+        for pk, status, edited, text in unlocked.values_list("pk", "status", "edited", "content_json"):
             passed, discarded = self.passed.get(pk), status == State.DISCARDED
             if (passed.discard != discarded or packed(_content(passed)) != text) if passed else (edited or discarded):
                 changed.add(pk)
@@ -217,14 +219,17 @@ class Settlement:
             self._layout = reject.layout, packed(reject.layout)
         return packed(_content(reject)), self._layout[1]
 
-    def _record(self, action: Action, entries: Iterable[int]) -> None:
-        self._write(action, ("correction_id",), [(pk,) for pk in entries])
+    def _record(self, action: Action, entries: Sequence[int]) -> None:
+        if entries:
+            bulk.insert_for_each(Change, "correction_id", Correction.objects.among(entries), **self._about(action))
 
     def _write(self, action: Action, columns: Sequence[str], rows: Sequence[bulk.Row]) -> None:
         if rows:
-            run = self.turn.run
-            about = {"actor": run.started_by, "run_number": run.pk, "step_number": self.turn.step.pk}
-            bulk.insert(Change, columns, rows, action=action.value, **about)
+            bulk.insert(Change, columns, rows, **self._about(action))
+
+    def _about(self, action: Action) -> dict[str, Any]:
+        run, step = self.turn.run, self.turn.step
+        return {"action": action.value, "actor": run.started_by, "run_number": run.pk, "step_number": step.pk}
 
 
 def _content(each: Reject | Amendment) -> Any:
