@@ -67,7 +67,7 @@ class RouteSchema(AutoSchema):
         return route
 
     def get_operation_id(self) -> str:
-        return "_".join([self.method.lower(), *re.findall(r"[a-z]+", self.path.removeprefix("/api/"))])
+        return self.method.lower() + "".join(map(str.title, re.findall(r"[a-z]+", self.path.removeprefix("/api/"))))
 
     def get_tags(self) -> list[str]:
         return [self.route.path.partition("/")[0]]
