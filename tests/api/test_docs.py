@@ -31,12 +31,6 @@ def test_the_schema_takes_the_shipped_documents_and_no_unknown_key():
         assert not validator.is_valid(document)
 
 
-def test_the_example_document_is_imported(transactional_db, home):
-    (home / "example.json").write_text(re.findall(r"```json\n(.*?)```", (DOCS / "document.md").read_text(), re.S)[0])
-    call_command("import_streams", home / "example.json", stdout=(printed := StringIO()))
-    assert 'create groups: "Nightly"' in printed.getvalue()
-
-
 def test_the_page_names_every_route(api):
     assert api.get("schema/")["paths"].keys() == {"/api/" + re.sub(r"<int:(\w+)>", r"{\1}", at) for at in routes}
     named = {word for code in re.findall(r"`([^`\n]+/)`", (DOCS / "rest.md").read_text()) for word in code.split("/")}

@@ -1,4 +1,5 @@
-from tests.support import add_stream, shell
+from streams.definitions.models import Stream
+from tests.support import add_stream, document, pipeline, shell, succeeds, write
 
 OPS = {"solution": "Billing", "name": "Ops", "emails": ["ops@example.com"]}
 
@@ -29,3 +30,13 @@ def test_a_test_mail_waits_in_the_outbox_until_it_is_discarded(api):
 def test_mail_domains_are_set(api, solution):
     path, domains = f"solutions/{solution.pk}/mail-domains/", {"mail_domains": ["example.com"]}
     assert api.put(path, domains) == api.get(path) == domains
+
+
+def test_a_messages_attachment_and_a_streams_whole_log_are_downloaded(api, solution):
+    target = {"kind": "mail", "notification_group": "Ops", "attachment": "usage.csv"}
+    sections = {"notification_groups": [{"name": "Ops", "emails": ["a@example.com"]}], "mail_domains": ["example.com"]}
+    api.post("import/", document(streams=[{"name": "Send", **pipeline("a.csv", target=target)}], **sections))
+    write(solution, "a.csv", "account\n007\n")
+    run = succeeds(Stream.objects.get())
+    assert api.send("GET", f"outbox/{api.one('outbox/')['id']}/attachment/").getvalue().split()[-1] == b"007"
+    assert f"run {run.pk} attempt 1" in api.send("GET", f"streams/{run.job_id}/log/text/").getvalue().decode()
