@@ -47,7 +47,7 @@ class StreamOptions(Options):
 
 class RecordOptions(StreamOptions):
     max_rejects: int | str | None = Field(
-        None, description='The most rejects that a step accepts: a count, or a share such as "5%".'
+        None, description='The most rejects that a step accepts: a count, or a share such as "5%". Without it, 10%.'
     )
 
     @field_validator("max_rejects", mode="before")

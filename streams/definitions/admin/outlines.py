@@ -9,7 +9,7 @@ from streams.definitions.admin.shapes import label_of
 from streams.definitions.document import as_text
 from streams.definitions.models import Stream
 from streams.definitions.stream_types import COMMAND
-from streams.definitions.streams import ELEMENT_SECTIONS
+from streams.definitions.streams import ELEMENT_SECTIONS, renamed_elements
 from streams.engine.catalog import SECTIONS
 from streams.engine.contract import Json
 
@@ -39,23 +39,27 @@ def outline_of(stream: Stream, definition: Json) -> Json:
 
 def changes(before: Json, after: Json) -> list[Change]:
     found = list(_changed_options("Stream", _options(before), _options(after)))
-    old, new = _elements(before), _elements(after)
+    renames = renamed_elements(before, after, {})
+    found += (Change(name, label_of("id"), former, name) for former, name in renames.items())
+    old, new = {renames.get(name, name): each for name, each in _elements(before).items()}, _elements(after)
     for name in old | new:
         if name in old and name in new:
             found += _changed_options(name, old[name], new[name])
         else:
             found.append(Change(name, "", *(_whole(side[name]) if name in side else None for side in (old, new))))
-    was, now = (dict.fromkeys(_links(side)) for side in (before, after))
+    was = dict.fromkeys((renames.get(origin, origin), renames.get(to, to)) for origin, to in _links(before))
+    now = dict.fromkeys(_links(after))
     found += (Change("Link", "", " to ".join(link), None) for link in was if link not in now)
     found += (Change("Link", "", None, " to ".join(link)) for link in now if link not in was)
-    for what, one, other in (("elements", old, new), ("links", was, now)):
-        orders = [[each for each in side if each in one and each in other] for side in (one, other)]
-        if orders[0] != orders[1]:
-            texts = (
-                "\n".join(each if isinstance(each, str) else " to ".join(each) for each in order) for order in orders
-            )
-            found.append(Change("Stream", f"Order of {what}", *texts))
-    return found
+    found += _changed_order("elements", list(old), list(new))
+    return [*found, *_changed_order("links", *([" to ".join(link) for link in side] for side in (was, now)))]
+
+
+def _changed_order(what: str, before: list[str], after: list[str]) -> Iterator[Change]:
+    kept = set(before) & set(after)
+    was, now = ("\n".join(each for each in side if each in kept) for side in (before, after))
+    if was != now:
+        yield Change("Stream", f"Order of {what}", was, now)
 
 
 def _changed_options(subject: str, before: Json, after: Json) -> Iterator[Change]:

@@ -194,6 +194,9 @@ def test_a_renamed_source_does_not_read_its_files_again_nor_after_a_restore(solu
     editing.set("in", id="usage", path="in/*")
     editing.ask("save")
     assert [line.element for line in LedgerLine.objects.all()] == ["usage"]
+    assert "in Name usage in in Path in/* in/*.csv Restore" in read(
+        editing.client, url_of(stream, "versions/1/restore")
+    )
     editing.client.post(url_of(stream, "versions/1/restore"), {"based_on": 2})
     assert [line.element for line in LedgerLine.objects.all()] == ["in"]
     succeeds(stream)
@@ -289,3 +292,11 @@ def test_a_streams_row_offers_all_that_can_be_done_with_it(solution, editor, str
     wanted = {"View", "Edit", "Log", "Audit", "Data correction", "Set notifications", "Rename", "Export", "Add stream"}
     for url in (url_of(solution), list_url(Stream)):
         assert wanted <= {words(face) for face in re.findall("<a [^>]*>(.*?)</a>", content(editor.get(url)))}
+
+
+def test_a_publish_tasks_form_overwrites_no_later_version(solution, editor):
+    task = add_stream(solution, "Publish", {"publish": "all"})
+    typed = {"which": "all", "based_on": 1}
+    editor.post(url_of(task, "edit"), typed | {"options": '{"retries": "2"}'})
+    assert "saved version 2" in text_of(editor.post(url_of(task, "edit"), typed | {"options": '{"retries": "5"}'}))
+    assert latest(task).definition == {"publish": "all", "retries": 2}

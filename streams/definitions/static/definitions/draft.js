@@ -84,6 +84,11 @@ export class Draft {
     this.value.links = this.value.links.filter((link) => !link.includes(key));
   }
 
+  // In the link's own place, because the order of an element's inputs is the order of its records.
+  insert(key, [from, to]) {
+    this.value.links = this.value.links.flatMap((each) => (each[0] === from && each[1] === to ? [[from, key], [key, to]] : [each]));
+  }
+
   unlink(link) {
     this.value.links = this.value.links.filter((each) => String(each) !== String(link));
   }

@@ -46,7 +46,7 @@ class Editor {
       html("strong", {}, "Start with a source"), "Add elements from the palette. Each follows the one that is chosen, or you can drag from one to another to link them."));
     const offer = (section, [kind, shape]) => html("button", {
       type: "button", class: section, title: shape.help, "aria-label": `Add ${kindLabel(kind)} ${ROLES[section]}`, draggable: "true",
-      onclick: () => this.add(section, kind, this.draft.outputsOf(this.chosen).length ? null : this.chosen),
+      onclick: () => this.add(section, kind, this.draft.outputsOf(this.chosen).length ? null : this.chosen, this.chosenLink),
       ondragstart: ({ dataTransfer }) => {
         dataTransfer.setData("application/x-element", kind);
         this.carried = [section, kind];
@@ -148,10 +148,11 @@ class Editor {
   }
 
   // The new element has no options yet, so no rule but that of the sections can speak against the link.
-  add(section, kind, after) {
+  add(section, kind, after, within) {
     const origin = this.draft.element(after);
     this.chosen = this.draft.add(section, kind);
-    if (origin && origin.section !== "targets" && section !== "sources") this.draft.value.links.push([origin.key, this.chosen]);
+    if (within && section === "processes") this.draft.insert(this.chosen, within);
+    else if (origin && origin.section !== "targets" && section !== "sources") this.draft.value.links.push([origin.key, this.chosen]);
     this.restructured();
     this.inspector.root.scrollTop = 0;
     const name = this.inspector.root.querySelector("input");

@@ -39,7 +39,10 @@ export class Inspector {
 
   ofLink(link) {
     const [from, to] = link.map((key) => nameOf(this.editor.draft.element(key)));
-    return this.heading("Link", `From ${from} to ${to}`, button("Remove link", () => this.editor.unlink(link), null, "small danger"));
+    return [
+      this.heading("Link", `From ${from} to ${to}`, button("Remove link", () => this.editor.unlink(link), null, "small danger")),
+      html("p", { class: "help" }, "Choose a process in the palette to put it between the two."),
+    ];
   }
 
   ofElement(element) {
