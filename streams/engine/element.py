@@ -118,6 +118,10 @@ class Source(Element):
     @abstractmethod
     def flow(self, inputs: Mapping[str, Flow]) -> Flow: ...
 
+    def before(self, later: Sequence[Element]) -> Source:
+        """The source as it is to be read, given the elements that its records reach."""
+        return self
+
     def split(self, raw: str, layout: Json) -> Record | Malformed:
         """Make a record of a malformed line's corrected text, even if its file has gone."""
         raise StepFailure(f'"{self.id}" no longer reads lines of text. Discard its malformed lines.')

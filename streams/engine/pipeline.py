@@ -40,6 +40,14 @@ class Pipeline:
                 found.update(self.inputs[other])
         return [other for other in self.inputs if other in found]
 
+    def following(self, name: str) -> list[Element]:
+        """All that is downstream of the element."""
+        found = {name}
+        for other, inputs in self.inputs.items():
+            if found.intersection(inputs):
+                found.add(other)
+        return [element for other, element in self.elements.items() if other in found and other != name]
+
     def as_json(self) -> Json:
         """The sections as they are stored and exported: no defaults, no empty sections, and each link's types."""
         sections: Json = {

@@ -113,7 +113,9 @@ class Executor:
 
     def _open(self, source: Source) -> Reading:
         with blaming(source.id):
-            reading = source.open(self.work.context, self.work.states.get(source.id, SourceState()))
+            reading = source.before(self.pipeline.following(source.id)).open(
+                self.work.context, self.work.states.get(source.id, SourceState())
+            )
         self.readings[source.id] = self.resources.enter_context(closing(reading))
         self.stored[source.id] = reading.schema
         return reading

@@ -1,15 +1,19 @@
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, field_validator
 
 from streams.engine.contract import Context, Json, Record, SourceState
-from streams.engine.element import Flow, Malformed, Reading
+from streams.engine.element import Element, Flow, Malformed, Reading
 from streams.engine.files.options import Encoding, FilePath, Separator
 from streams.engine.files.paths import Template
 from streams.engine.formats.names import Format
 from streams.engine.values.options import Typed
+
+# SQL that tells a row of totals from a record: by its label, or by a cell that it leaves empty.
+DROPS_TOTALS = re.compile(r"'%?\^?(grand )?(total|sum|gesamt)|\bnull\b|''", re.IGNORECASE)
 
 
 class FileSource(Typed):
@@ -62,6 +66,12 @@ class FileSource(Typed):
 
     def flow(self, inputs: Mapping[str, Flow]) -> Flow:
         return Flow.INCREMENTAL if self.read == "new" else Flow.WHOLE
+
+    def before(self, later: Sequence[Element]) -> "FileSource":
+        conditions = [getattr(each, "where" if each.kind == "filter" else "query", "") for each in later]
+        if self.total_row == "reject" and any(map(DROPS_TOTALS.search, conditions)):
+            return self.model_copy(update={"total_row": "read"})
+        return self
 
     def open(self, context: Context, state: SourceState) -> Reading:
         from streams.engine.files.reading import FileReading

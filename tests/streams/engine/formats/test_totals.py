@@ -35,3 +35,13 @@ def test_a_rejected_total_can_be_passed_as_a_record(engine):
     (reject,) = engine.run(chain("a.xlsx"), accept_rejects=True).rejects
     engine.run(chain("a.xlsx"), amendments=[amended(reject)])
     assert engine.column("n") == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("where", "rejected"),
+    [("name <> 'Total'", 0), ("name not ilike '%total%'", 0), ("id is not null", 0), ("n <> '9'", 1)],
+)
+def test_a_filter_that_is_meant_for_the_total_gets_it(engine, where, rejected):
+    engine.write("a.csv", "name,id,n\nAda,a,1\nBo,b,2\nTotal,,3\n")
+    outcome = engine.run(chain("a.csv", {"kind": "filter", "where": where}), accept_rejects=True)
+    assert (engine.column("n"), outcome.counts["rejected"]) == (["1", "2"], rejected)
