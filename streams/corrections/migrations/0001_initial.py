@@ -73,6 +73,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("run_number", models.BigIntegerField()),
                 ("step_number", models.BigIntegerField(db_index=True)),
+                ("arrival", models.BigIntegerField(default=0)),
                 ("parent_number", models.BigIntegerField(null=True)),
                 ("reprocessing_number", models.BigIntegerField(null=True)),
             ],

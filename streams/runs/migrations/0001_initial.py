@@ -218,6 +218,7 @@ class Migration(migrations.Migration):
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("business_date", models.DateField()),
                 ("content", models.BinaryField()),
+                ("first_arrival", models.BigIntegerField(null=True)),
                 (
                     "solution",
                     models.ForeignKey(
@@ -327,6 +328,7 @@ class Migration(migrations.Migration):
                 ("digest", models.CharField(max_length=128)),
                 ("size", models.BigIntegerField()),
                 ("stamp", models.TextField(blank=True)),
+                ("records", models.TextField(blank=True, default="")),
                 (
                     "state",
                     models.CharField(

@@ -52,6 +52,8 @@ class Migration(migrations.Migration):
                 ("requested_by", models.CharField(max_length=200)),
                 ("files", models.JSONField()),
                 ("writers", models.JSONField()),
+                ("spared", models.JSONField(default=list)),
+                ("as_then", models.JSONField(default=list)),
                 ("corrections", models.TextField()),
                 ("feeds", models.BooleanField()),
                 ("done", models.BooleanField(default=False)),
