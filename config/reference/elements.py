@@ -80,7 +80,7 @@ def _value(option: Json) -> str:
     if shape["type"] == "object":
         return "the keys below" if "properties" in shape else f"name to {_value(shape['additionalProperties'])}"
     most = f", at most {shape['maximum']:,}" if "maximum" in shape else ""
-    return PLAIN[shape.get("format", shape["type"])] + most
+    return PLAIN[shape.get("format") or shape["type"]] + most
 
 
 def _code(value: object) -> str:

@@ -55,8 +55,8 @@ class SourceForm(forms.Form):
         if origin := held.get("networked"):
             self.origins = {"held": origin, **{key: each for key, each in self.origins.items() if each != origin}}
         fields: Any = self.fields
-        shared = [(key, "{solution}: {table}".format(**at)) for key, at in self.origins.items()]
-        fields["networked"].choices = shared or [("", "None is shared with this solution")]
+        offered = [(key, "{solution}: {table}".format(**at)) for key, at in self.origins.items()]
+        fields["networked"].choices = offered or [("", "None is shared with this solution")]
         fields["groups"].choices = [(group.name, group.name) for group in groups_of(source.solution_id)]
         own: list[str] = [source.kind]
         if source.kind == Table.Kind.READ:

@@ -198,7 +198,7 @@ class Tally:
 class Work:
     definition: Json  # The stream as it stands in the export document.
     context: Context
-    states: Mapping[str, SourceState] = field(default_factory=dict)
+    states: dict[str, SourceState] = field(default_factory=dict)
     remembered_keys: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # Earlier `Outcome.keys`, unexpired.
     accept_rejects: bool = False
     amendments: Sequence[Amendment] = ()

@@ -29,11 +29,12 @@ def _state(owner: str, source: Json, incremental: set[str]) -> SourceState:
     # Lines of a source that has been removed count for the others: replacing a source must not load its files again.
     lines = LedgerLine.objects.filter(owner=owner).exclude(element__in=incremental - {source["id"]}).order_by("pk")
     ledger, approved, taken_back = [], set(), set()
-    for state, name, digest, *rest in lines.values_list("state", "name", "digest", "size", "stamp", "records"):
+    columns = lines.values_list("state", "name", "digest", "size", "stamp", "records")
+    for state, name, digest, size, stamp, records in columns:
         if state == LedgerLine.State.APPROVED:
             approved.add(digest)
         else:
-            ledger.append(SeenFile(name, digest, *rest))
+            ledger.append(SeenFile(name, digest, size, stamp, records))
         if state == LedgerLine.State.TAKEN_BACK:
             taken_back.add(digest)
     return SourceState(ledger, frozenset(approved), taken_back=frozenset(taken_back))

@@ -45,6 +45,10 @@ class Trace(models.Model):
         return [Output(**each) for each in self.written]
 
     @property
+    def owners(self) -> set[str]:
+        return {each.owner for each in self.inputs} | {each.owner for each in self.outputs}
+
+    @property
     def reprocessed(self) -> bool:
         return "reprocess" in self.step.options
 

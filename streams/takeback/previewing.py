@@ -115,7 +115,7 @@ def _added(trace: Trace, output: Output, engine: Trial, counting: bool, findings
 
 def _memory(affected: Affected, findings: Findings) -> None:
     trace = affected.trace
-    owners = {each.owner for each in trace.inputs} | {each.owner for each in trace.outputs}
+    owners = trace.owners
     batches = KeyBatch.objects.filter(owner__in=owners, step_number=trace.step_id)
     if elements := sorted(set(batches.values_list("element", flat=True))):
         findings.goes.append(f"The keys that {listed(elements)} remembers from it.")

@@ -115,7 +115,7 @@ def _scope(reload: Reload, chain: Sequence[Reload]) -> Json:
             files.setdefault(read.owner, []).extend(anew)
         elif [read.owner, read.source] in reload.as_then:
             as_then.append([read.owner, read.source, [*read.files, *anew]])
-    owners = sorted({each.owner for each in (*trace.inputs, *trace.outputs)}.difference(reload.spared))
+    owners = sorted(trace.owners.difference(reload.spared))
     return {"step": trace.step_id, "owners": owners, "spared": reload.spared, "files": files, "as_then": as_then}
 
 

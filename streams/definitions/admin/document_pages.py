@@ -53,7 +53,9 @@ class ImportForm(forms.Form):
         strip=False,
         widget=forms.Textarea({"class": "document", "rows": 12, "spellcheck": "false"}),
     )
-    solution = forms.ModelChoiceField(None, label="Into", required=False, empty_label="The solution that it names")
+    solution: "forms.ModelChoiceField[Solution]" = forms.ModelChoiceField(
+        None, label="Into", required=False, empty_label="The solution that it names"
+    )
     on_conflict = forms.TypedChoiceField(
         label="If a name is taken", choices=CONFLICTS, coerce=OnConflict, initial="fail", widget=forms.RadioSelect
     )

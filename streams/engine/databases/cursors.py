@@ -134,7 +134,7 @@ class Progress:
         if self.passed == len(recent):
             return self.behind
         goes_on = self.behind and self.behind["rows"] <= MOST_COUNTED
-        start = self.behind if self.behind and goes_on else {"after": self.first_floor, "rows": 0}
+        start: Json = self.behind if self.behind and goes_on else {"after": self.first_floor, "rows": 0}
         return {**start, "rows": start["rows"] + self.passed - len(recent) + recent.count(self.floor or "")}
 
     def _check_order(self, values: list[str]) -> None:

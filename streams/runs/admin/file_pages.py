@@ -46,7 +46,7 @@ class FilesField(forms.FileField):
 
 
 class UploadForm(forms.Form):
-    files = FilesField(allow_empty_file=True, widget=FilesInput)
+    files = FilesField(allow_empty_file=True, widget=FilesInput)  # type: ignore[assignment]
     into = forms.CharField(
         label="Folder",
         required=False,
