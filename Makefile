@@ -4,7 +4,10 @@ BIN := .venv/bin
 
 .PHONY: install run test lint bench soak lock
 
+# pip compiles what it installs, but not an editable checkout. Where Python writes no bytecode, as in many containers,
+# every engine process would compile it again.
 install: .venv/installed
+	@$(BIN)/python -m compileall -q config groups notifications publishing streams
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
