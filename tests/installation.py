@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -16,7 +17,7 @@ from uuid import uuid4
 
 import psutil
 
-from tests.servers.support import free_port, lasting_folder
+from tests.servers.support import lasting_folder
 from tests.waiting import wait_for
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -74,17 +75,14 @@ class Installation:
         return process
 
     def serve(self, *arguments, **variables):
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        service = self.spawn("serve", "--port", port, *arguments, **variables)
-        wait_for(lambda: service.poll() is not None or self.healthy())
-        assert service.poll() is None, service.log.read_text()
+        service = self.spawn("serve", "--port", 0, *arguments, **variables)
+        self.url = _once_it_says(service, r"is at (\S+)/ ")[1]
+        wait_for(self.healthy)
         return service
 
     def worker(self, *arguments, **variables):
         worker = self.spawn("worker", *arguments, **variables)
-        wait_for(lambda: worker.poll() is not None or "Working for" in worker.log.read_text())
-        assert worker.poll() is None, worker.log.read_text()
+        _once_it_says(worker, "Working for")
         return worker
 
     def healthy(self):
@@ -122,6 +120,12 @@ def own_database_url():
 
     name = connection.settings_dict["NAME"]
     return f"{os.environ['DATABASE_URL'].rpartition('/')[0]}/{name}" if ON_POSTGRESQL else f"sqlite:///{name}"
+
+
+def _once_it_says(process, pattern):
+    found = wait_for(lambda: process.poll() is not None or re.search(pattern, process.log.read_text()))
+    assert process.poll() is None, process.log.read_text()
+    return found
 
 
 def _manage(*arguments):

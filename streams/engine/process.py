@@ -68,18 +68,20 @@ def _answer(call: Call) -> Returned | Raised:
     except StepFailure as failure:
         return Raised(failure)
     except Exception as error:
-        return Raised(explain(error), traceback.format_exc())
+        return explain(error)
 
 
-def explain(error: Exception) -> StepFailure:
-    """An operator's words for an error that no element expected."""
+def explain(error: Exception) -> Raised:
+    """An operator's words for an error that no element expected, and its trace if that could tell anything more."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return StepFailure(f"The disk is full ({error}). Free some space, then restart.")
+        return Raised(StepFailure(f"The disk is full ({error}). Free some space, then restart."))
     if isinstance(error, OSError):
-        return StepFailure(f"A file could not be read or written: {error}.")
-    if isinstance(error, MemoryError):
-        return StepFailure("The machine ran out of memory. Lower HEADRACE_MEMORY_MB or HEADRACE_WORKERS.")
-    return StepFailure(f"Headrace met an error of its own ({type(error).__name__}: {error}). The log has the trace.")
+        words = f"A file could not be read or written: {error}."
+    elif isinstance(error, MemoryError):
+        words = "The machine ran out of memory. Lower HEADRACE_MEMORY_MB or HEADRACE_WORKERS."
+    else:
+        words = f"Headrace met an error of its own ({type(error).__name__}: {error}). The log has the trace."
+    return Raised(StepFailure(words), "".join(traceback.format_exception(error)))
 
 
 if __name__ == "__main__":

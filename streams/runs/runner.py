@@ -1,7 +1,6 @@
 """Takes a run through its steps. A worker and the `run` command both do it by this code."""
 
 import time
-import traceback
 from collections.abc import Callable
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -87,8 +86,10 @@ class Runner:
             connection.close()
             return StepFailure(f"Headrace could not use its own database: {str(error).strip()}.")
         except Exception as error:
-            turn.log(traceback.format_exc(), level="error")
-            return explain(error)
+            raised = explain(error)
+            if raised.traceback:
+                turn.log(raised.traceback, level="error")
+            return raised.failure
         return None
 
     def _advance(self, turn: Turn | None, ending: Exception | None) -> Turn | None:

@@ -174,3 +174,11 @@ def test_metrics_count_only_what_the_user_may_see(api, solution, member):
     outside = samples(Api(member(None)))
     assert "Billing" not in json.dumps(outside)
     assert not any(outside.values())
+
+
+@pytest.mark.parametrize("path", ["runs/", "activity/"])
+def test_since_takes_any_offset(api, start, path):
+    api.post(start)
+    assert api.all(f"{path}?since=2020-01-01T00:00:00-16:23")
+    assert api.all(f"{path}?since=9000-01-01T00:00:00-16:23") == []
+    assert list(api.faults("GET", f"{path}?since=9999-12-31T23:00:00-16:23")) == ["since"]

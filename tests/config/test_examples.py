@@ -26,7 +26,7 @@ def test_the_chargeback_mails_each_team_its_own_workbook(tmp_path):
     for mail in smtp.mails:
         [(name, content)] = mail.attachments.items()
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        header, *rows = workbook.get_sheet_by_index(0).to_python()
+        header, *rows = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
         assert {row[header.index("owner")] for row in rows} == set(mail.to)
         sent.append((*mail.to, mail.subject, name, str(len(rows))))
     assert sorted(sent) == re.findall(r"^\| (\S+@\S+) \| (.+) \| (.+) \| (\d+) \|$", page.read_text(), re.MULTILINE)

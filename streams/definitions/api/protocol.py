@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import IO, Annotated, Any, TypeVar, cast
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from rest_framework import exceptions
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -28,10 +29,19 @@ LARGEST_PAGE = 1000
 CHUNK_BYTES = 1 << 20
 
 Id = Annotated[int, Field(ge=0, lt=LARGEST_ID + 1)]
+# PostgreSQL takes no offset of 16 hours or more.
+Moment = Annotated[AwareDatetime, AfterValidator(lambda at: _in_utc(at))]
 Shape = TypeVar("Shape", bound=BaseModel)
 
 # Any other refusal is 409.
 statuses: dict[type[Declined], int] = {Invalid: 400, Forbidden: 403}
+
+
+def _in_utc(at: datetime) -> datetime:
+    try:
+        return at.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("In UTC this is outside the years 1 to 9999.") from None
 
 
 class Input(BaseModel):

@@ -1,10 +1,9 @@
 """Solutions, and what was done in them."""
 
-from pydantic import AwareDatetime
 from rest_framework import serializers
 
 from streams.definitions import solutions as operations
-from streams.definitions.api.protocol import Id, Input
+from streams.definitions.api.protocol import Id, Input, Moment
 from streams.definitions.api.resources import Filter, Resource, Shown
 from streams.definitions.api.routing import Call, route
 from streams.definitions.models import Activity, Role, Solution
@@ -63,6 +62,6 @@ Resource(
         "name": Filter(str, "subject", "The subject's name at the time."),
         **{name: Filter(str, name) for name in ("actor", "via", "action", "subject_type")},
         "subject_id": Filter(Id, "subject_id"),
-        "since": Filter(AwareDatetime, "at__gte"),
+        "since": Filter(Moment, "at__gte"),
     },
 )

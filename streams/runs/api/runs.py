@@ -6,11 +6,11 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Prefetch
-from pydantic import AwareDatetime, Field, StrictBool, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 from rest_framework import serializers
 
 from streams.definitions.access import enter
-from streams.definitions.api.protocol import Id, Input
+from streams.definitions.api.protocol import Id, Input, Moment
 from streams.definitions.api.resources import Filter, Resource, Shown, described, referred
 from streams.definitions.api.routing import Call
 from streams.definitions.errors import Refused
@@ -65,7 +65,7 @@ runs = Resource(
         ),
         "business_date": Filter(date, "business_date"),
         "holds_schedule": Filter(bool, "holds"),
-        "since": Filter(AwareDatetime, "created_at__gte"),
+        "since": Filter(Moment, "created_at__gte"),
     },
 )
 STARTS_A_RUN = {"role": Role.OPERATOR, "gives": runs, "status": 201, "idempotent": True}
