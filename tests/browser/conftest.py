@@ -6,6 +6,8 @@ def test_something(page, solution):     # `page` is logged in as a superuser, on
     assert_accessible(page)
 """
 
+import shutil
+
 import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect, sync_playwright
@@ -19,7 +21,8 @@ expect.set_options(timeout=PATIENCE_MS)
 
 @pytest.fixture(scope="package")
 def browser():
-    chromium = require("chromium")
+    # The shell is the same browser without its windows, and needs half the processor time.
+    chromium = shutil.which("chromium-headless-shell") or require("chromium")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Playwright keeps an event loop in this thread, which Django would take for asynchronous code.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
