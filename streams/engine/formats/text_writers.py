@@ -69,12 +69,6 @@ class JsonWriter(JsonLinesWriter):
         return [literal(self.joint + "\n"), *_json_object(self.schema)]
 
 
-def json_objects(records: pa.Table, time_zone: str) -> list[str]:
-    """Each record as the text of a JSON object."""
-    sql = f"concat({', '.join(_json_object(records.schema))})"
-    return render(records, [sql], time_zone).column(0).to_pylist()
-
-
 class _LineOutput(Output):
     def __init__(self, writer: LineWriter, path: Path, name: str) -> None:
         self.writer, self.name = writer, name
