@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from django.contrib.auth.models import User
 
@@ -5,6 +7,11 @@ from streams.definitions.access import COMMAND_LINE, Actor
 from streams.definitions.models import Member
 from streams.definitions.solutions import create_solution
 from tests.installation import Installation, own_database_url
+
+
+def pytest_collection_finish():
+    # Every full collection of garbage would otherwise walk all the tests and libraries again.
+    gc.freeze()
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from streams.definitions.connections import save_connection
 from streams.definitions.models import Connection
 from streams.runs import operations
 from streams.runs.models import Run, Stage
+from tests.installation import ON_POSTGRESQL
 from tests.support import add_stream, rows, wait_for, wait_until, write
 
 # In the order in which a step passes them. "after audit" is inside the transaction that records the intent.
@@ -28,6 +29,11 @@ POINTS = (
 )
 PAST_THE_INTENT = POINTS[3:]
 RECORDS_A_FILE = 30
+
+
+def own_share(kills):
+    """CI runs the tests on each database, and each of the two runs makes every second kill."""
+    return kills[ON_POSTGRESQL::2] if os.environ.get("HEADRACE_SHARE_KILLS") == "1" else kills
 
 
 def connect(solution, connection):

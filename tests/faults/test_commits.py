@@ -7,13 +7,14 @@ import pytest
 
 from streams.definitions.access import COMMAND_LINE
 from streams.runs import operations
-from tests.faults.rig import PAST_THE_INTENT, POINTS, RECORDS_A_FILE
+from tests.faults.rig import PAST_THE_INTENT, POINTS, RECORDS_A_FILE, own_share
 from tests.support import statuses, times_executed, wait_for, wait_until
 
 
 @pytest.mark.parametrize("victim", ["engine", "worker", "service"])
 def test_a_kill_at_each_stage_of_a_commit(rig, victim):
-    for point in POINTS:
+    # Turned by one for the worker, so that each database meets every point.
+    for point in own_share(POINTS[1:] + POINTS[:1] if victim == "worker" else POINTS):
         run = rig.run_until(point)
         rig.kill(victim, run)
         rig.mend(run)

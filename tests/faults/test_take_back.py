@@ -6,7 +6,7 @@ from streams.runs import operations as runs
 from streams.runs.models import Run, Stage
 from streams.takeback import operations
 from streams.takeback.models import Reload
-from tests.faults.rig import RECORDS_A_FILE
+from tests.faults.rig import RECORDS_A_FILE, own_share
 from tests.support import add_stream, shell, wait_for, wait_until
 
 
@@ -18,7 +18,7 @@ def load(rig):
 def test_a_kill_at_each_stage_of_a_take_back(rig):
     step = load(rig)
     points = [("after audit", "worker"), ("before removal", "service"), ("after file removal", "engine")]
-    for point, victim in [*points, ("after file removal", "worker"), ("after marking", "worker")]:
+    for point, victim in own_share([*points, ("after file removal", "worker"), ("after marking", "worker")]):
         rig.trap.set(point)
         run = operations.take_back(step, "Wrong tariff", by=COMMAND_LINE, wrong=[])
         rig.trap.wait()

@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.faults.rig import Rig, connect
+from tests.faults.rig import Rig, connect, own_share
 from tests.streams.engine.contracts.harness import discover
 
 TARGETS = discover("TARGETS")
+KILLS = [("after staging", "engine"), ("after commit", "worker"), ("after file target", "engine")]
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -16,7 +17,7 @@ def test_each_record_is_in_the_target_once_after_a_kill_and_a_restart(service, s
         for connection in harness.connections.values():
             connect(solution, connection)
         rig = Rig(service, solution, trap, harness.element(), whole=harness.replaces)
-        for point, victim in [("after staging", "engine"), ("after file target", "engine"), ("after commit", "worker")]:
+        for point, victim in own_share(KILLS):
             run = rig.run_until(point)
             rig.kill(victim, run)
             rig.mend(run)
