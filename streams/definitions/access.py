@@ -72,6 +72,11 @@ class Actor:
             return rows
         return rows.filter(**{f"{solution}__in": [pk for pk, held in self.roles.items() if held >= role]})
 
+    def sift(self, few: QuerySet[M], solution: str = "solution") -> QuerySet[M]:
+        """`scope` for a few rows of a long history. The database would start from all of a solution's rows."""
+        visible = [pk for pk, at in few.order_by().values_list("pk", solution) if self.may(Role.VIEWER, at)]
+        return few.model._default_manager.filter(pk__in=visible)
+
     def record(
         self, action: str, subject: Model, solution_id: int | None, before: Any = None, after: Any = None
     ) -> None:

@@ -35,7 +35,7 @@ class Day:
 
 def audited_steps(stream: Stream) -> QuerySet[Step]:
     """Those whose data is in place. An audit is stored a moment earlier, with the intent to commit."""
-    return Step.objects.filter(stream=stream, status=Status.SUCCEEDED, audit__isnull=False)
+    return Step.objects.filter(audit__stream=stream, status=Status.SUCCEEDED)
 
 
 def lines_of(audit: Audit) -> list[Line]:
@@ -53,7 +53,7 @@ def days_of(steps: QuerySet[Step]) -> list[Day]:
 
     # Neither a load that was taken back counts, nor the work of taking it back.
     steps = steps.filter(taken_back_in=None).exclude(options__has_key="take_back")
-    rows = steps.values_list("run__business_date").order_by("run__business_date")
+    rows = steps.values_list("audit__business_date").order_by("audit__business_date")
     rows = rows.annotate(runs=Count("run", distinct=True), read=total("read", ~again), again=total("read", again))
     rows = rows.annotate(rejected=total("rejected"), written=total("written"))
     return [Day(row[0], *map(int, row[1:])) for row in rows]

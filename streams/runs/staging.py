@@ -158,7 +158,7 @@ def _announce_missing_files(turn: Turn, load: Load) -> None:
 
 
 def _audit(turn: Turn, outcomes: Sequence[tuple[str, Outcome]]) -> None:
-    audit = Audit(step=turn.step, tallies=[], read={}, written={})
+    audit = Audit(step=turn.step, stream=turn.stream, business_date=turn.business_date, tallies=[], read={}, written={})
     for label, outcome in outcomes:
         prefix = f"{label}: " if label else ""
         audit.tallies += [{"element": prefix + name, **asdict(tally)} for name, tally in outcome.tallies.items()]

@@ -1,22 +1,32 @@
 """Every page of the console, over 1,000 streams and 1,000,000 steps of history."""
 
+from dataclasses import asdict
+from datetime import timedelta
+
 from django.db import connection
 from django.db.models import Max
 from django.utils import timezone
 
 from groups.models import Group
 from groups.operations import create_group
+from notifications.models import Message
+from publishing.models import Source
+from streams.corrections.models import Correction
 from streams.definitions.access import COMMAND_LINE
 from streams.definitions.admin.pages import list_url, url_of
-from streams.definitions.models import Member, Role, Solution, Stream
+from streams.definitions.models import Activity, Connection, Member, Role, Solution, Stream
 from streams.definitions.solutions import create_solution
+from streams.definitions.streams import change_stream
+from streams.engine.contract import Tally
 from streams.runs import operations
-from streams.runs.models import Event, Run, Step, Worker
+from streams.runs.models import Audit, Event, Run, Step, Worker
 from streams.runs.schedules.operations import publish_schedule
 from tests.benchmarks.harness import median_time
-from tests.support import add_stream, shell
+from tests.support import add_stream, pipeline, shell
 
 STREAMS, STEPS, LOG_LINES = 1_000, 1_000_000, 100_000
+LISTED = [Solution, Stream, Group, Run, Worker, Connection, Activity, Correction, Message, Source]
+TABS = ["history", "log", "audit", "corrections", "ledger", "versions", "edit", "export", "notifications"]
 NUMBERS = "with recursive numbers(n) as (select 1 union all select n + 1 from numbers where n < {})"
 
 
@@ -57,6 +67,12 @@ def add_history(solution, busiest, wide):
         position='coalesce(member."order", 0)',
         status="run.status",
     )
+    tally = {"element": "in", **asdict(Tally(entered=1200, out=1200))}
+    accounts = {"tallies": [tally], "read": {"in": ["in/usage.csv"]}, "written": {}}
+    Audit.objects.bulk_create(
+        Audit(step_id=pk, stream=busiest, business_date=now.date() - timedelta(minutes=age), **accounts)
+        for age, pk in enumerate(busiest.steps.order_by("-pk").values_list("pk", flat=True))
+    )
     line = Event.objects.create(run=run, attempt=1, kind="log", message="Read 1,200 records from inbox/usage.csv.")
     multiply(line, "runs_step step where {template}", run_id="step.run_id", step_id="step.id")
     talkative = Run.objects.filter(job=busiest).aggregate(last=Max("pk"))["last"]
@@ -70,6 +86,9 @@ def build(solution, member):
     wide = create_group(solution, "Wide", streams[:200], by=COMMAND_LINE)
     groups = [create_group(solution, f"Group {at}", streams[at : at + 5], by=COMMAND_LINE) for at in range(200, 600, 5)]
     busiest = streams[600]
+    change_stream(
+        busiest, definition=pipeline({"path": "in/*.csv", "read": "new"}, target="{run}.csv"), by=COMMAND_LINE
+    )
     talkative = add_history(solution, busiest, wide)
     for job in (*groups, *streams[600:700]):
         publish_schedule(job, {"unit": "day", "every": 1}, by=COMMAND_LINE)
@@ -83,17 +102,13 @@ def build(solution, member):
     Member.objects.create(solution=create_solution("Empty", by=COMMAND_LINE), user=newcomer)
     shared = {
         "Home": "/admin/",
-        "Solutions": list_url(Solution),
-        "Streams": list_url(Stream),
-        "Groups": list_url(Group),
-        "Runs": list_url(Run),
+        **{f"List of {model._meta.verbose_name_plural}": list_url(model) for model in LISTED},
         "Runs, active": list_url(Run, show="active"),
         "Runs, completed": list_url(Run, show="completed"),
         "Runs, failed": list_url(Run, status="failed"),
         "Runs, with rejects": list_url(Run, status="rejects"),
         "Runs, searched": list_url(Run, q="stream 06"),
         "Runs, searched in vain": list_url(Run, q="no such name"),
-        "Pools": list_url(Worker),
     }
     own = {
         "Runs, page 200": list_url(Run, p=200),
@@ -109,8 +124,9 @@ def build(solution, member):
         "Group, View schedule": url_of(groups[0], "schedule"),
         "Group, Schedule": url_of(groups[0], "ask/schedule"),
         "Stream with 330,000 runs": url_of(busiest),
-        "Stream with 330,000 runs, History": url_of(busiest, "history"),
-        "Stream with 330,000 runs, Log": url_of(busiest, "log"),
+        **{f"Stream with 330,000 runs, {tab}": url_of(busiest, tab) for tab in TABS},
+        "Export of the solution": url_of(solution, "export"),
+        "Files": url_of(solution, "files"),
         "Run with 100,000 log lines": url_of(talkative),
     }
     return shared, own, editor, newcomer

@@ -8,12 +8,11 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from tests.benchmarks.harness import LARGE, SEED, measure
+from tests.benchmarks.harness import BASELINES, LARGE, SEED, measure
 from tests.installation import PROJECT
 from tests.support import SHARED_DATA
 
 WORKLOAD = SHARED_DATA.parent / "workload"
-BASELINES = PROJECT / ".venv-bench/bin/python"
 ROUNDS = 3
 
 pytestmark = pytest.mark.skipif(not WORKLOAD.exists(), reason="The rating workload is not beside the checkout.")

@@ -5,20 +5,12 @@ import json
 import duckdb
 import pytest
 
-from tests.benchmarks.harness import USAGE_COLUMNS, timed, usage_records, write_query
+from tests.benchmarks.harness import USAGE_COLUMNS, seconds, usage_records, write_query
 from tests.servers.http import WebService
 from tests.streams.engine.contracts.harnesses.files import PLACES
-from tests.streams.engine.support import Engine, chain
+from tests.streams.engine.support import chain
 
 PAGE = 1_000
-
-
-@pytest.fixture
-def engine(tmp_path):
-    engine = Engine(tmp_path)
-    engine.write("warm.csv", "a\n1\n")
-    engine.run(chain("warm.csv", target="warm.parquet"))
-    return engine
 
 
 def connected(where, engine):
@@ -27,13 +19,6 @@ def connected(where, engine):
     engine.configure(connections={"drop": place.connection()})
     engine.run(chain("warm.csv", target={"path": "warm.csv", "connection": "drop"}))
     return place
-
-
-def seconds(engine, source, target, count):
-    def run():
-        assert engine.run(chain(source, target=target)).counts["written"] == count
-
-    return timed(run)
 
 
 def report_pair(report, what, count, remote, local):

@@ -6,17 +6,12 @@ from time import process_time
 import pytest
 
 from tests.benchmarks.harness import LARGE, SEED, USAGE_COLUMNS, usage_records, write_query
-from tests.streams.engine.support import Engine, amended, chain
+from tests.streams.engine.support import amended, chain
 
 RECORDS = 1_000_000
 USAGE = {"path": "in.csv", "columns": USAGE_COLUMNS}
 BILLABLE = {"kind": "filter", "where": "quantity > 0"}
 PRICE = {"kind": "map", "set": {"amount": "quantity * unit_price"}}
-
-
-@pytest.fixture
-def engine(tmp_path):
-    return Engine(tmp_path)
 
 
 def processor_seconds(engine, definition, written, **options):

@@ -1,8 +1,17 @@
 import pytest
 
 from tests.benchmarks.harness import SEED
+from tests.streams.engine.support import Engine, chain
 
 figures = []
+
+
+@pytest.fixture
+def engine(tmp_path):
+    engine = Engine(tmp_path)
+    engine.write("warm.csv", "a\n1\n")
+    engine.run(chain("warm.csv", target="warm.parquet"))
+    return engine
 
 
 @pytest.fixture

@@ -15,7 +15,11 @@ from pathlib import Path
 
 import psutil
 
+from tests.installation import PROJECT
+from tests.streams.engine.support import chain
+
 SEED = int(os.environ.get("BENCH_SEED") or secrets.randbelow(1_000_000))
+BASELINES = PROJECT / ".venv-bench/bin/python"
 LARGE = os.environ.get("BENCH_LARGE") == "1"
 
 
@@ -23,6 +27,13 @@ def timed(do):
     started = time.perf_counter()
     do()
     return time.perf_counter() - started
+
+
+def seconds(engine, source, target, count):
+    def run():
+        assert engine.run(chain(source, target=target)).counts["written"] == count
+
+    return timed(run)
 
 
 def median_time(do, times=5):
@@ -47,9 +58,9 @@ def measure(arguments, **options):
         except subprocess.TimeoutExpired:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-    seconds = time.perf_counter() - started
+    taken = time.perf_counter() - started
     assert process.returncode == 0, output
-    return Measured(seconds, peak / 1e6, output)
+    return Measured(taken, peak / 1e6, output)
 
 
 def usage_records(count, seed=SEED):

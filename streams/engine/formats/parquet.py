@@ -111,6 +111,8 @@ class _ParquetOutput(Output):
                 self.schema,
                 compression="snappy",
                 use_dictionary=_repetitive(group),
+                # Text is seldom in order, so its bounds let a reader skip little, and finding them takes long.
+                write_statistics=[column.name for column in self.schema if not is_text(column.type)],
                 store_decimal_as_integer=True,
                 store_schema=False,
             )

@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import Max
 from django.http import Http404, HttpRequest, HttpResponse
 
 from streams.definitions.admin.pages import show
@@ -35,16 +34,14 @@ def audit(request: HttpRequest, stream: Stream) -> HttpResponse:
     if not form.is_valid():
         raise Http404
     first, last, run = form.cleaned_data.values()
-    steps = accounts.audited_steps(stream)
+    steps = accounts.audited_steps(stream).order_by("-audit__business_date", "-audit__step_id")
     steps = steps.filter(run=run) if run else steps
-    last = last or steps.aggregate(last=Max("run__business_date"))["last"] or today()
+    last = last or steps.values_list("audit__business_date", flat=True).first() or today()
     first = first or date.fromordinal(max(1, last.toordinal() - USUAL_DAYS + 1))
     first, last = sorted([first, last])
-    steps = steps.filter(run__business_date__range=(first, last))
+    steps = steps.filter(audit__business_date__range=(first, last))
     days = accounts.days_of(steps)
-    page = Paginator(steps.select_related("run", "audit").order_by("-pk"), STEPS_PER_PAGE).get_page(
-        request.GET.get("p")
-    )
+    page = Paginator(steps.select_related("run", "audit"), STEPS_PER_PAGE).get_page(request.GET.get("p"))
     about: dict[str, Any] = {"first": first, "last": last, "run": run, "days": days[::-1], "page": page}
     about["totals"] = [(name, sum(getattr(day, name) for day in days)) for name in TOTALS]
     about["charts"] = [_chart(days, first, last, *each) for each in (("written", "busy"), ("rejected", "warning"))]

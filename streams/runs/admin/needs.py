@@ -19,10 +19,8 @@ MOST_CARDS = 12  # Of each kind.
 
 @needs_a_person(order=10)
 def blocked_commits(actor: Actor) -> Iterator[Card]:
-    blocked = stuck_stages().defer("plans", "definition")
-    # Scoped here: the database would start from the solution's runs, which are many.
-    stages = blocked.select_related("step__run__solution")
-    for stage in [each for each in stages if actor.may(Role.VIEWER, each.step.run.solution_id)][:MOST_CARDS]:
+    blocked = actor.sift(stuck_stages(), "step__run__solution").defer("plans", "definition")
+    for stage in blocked.select_related("step__run__solution")[:MOST_CARDS]:
         run = stage.step.run
         yield Card(
             stage.step.name,

@@ -83,7 +83,7 @@ class Period(Input):
     last: date | None = Field(None, description="The last business date.")
 
     def of(self, stream: Stream) -> QuerySet[Step]:
-        within = Q(run__business_date__range=(self.first or date.min, self.last or date.max))
+        within = Q(audit__business_date__range=(self.first or date.min, self.last or date.max))
         return accounts.audited_steps(stream).filter(within)
 
 

@@ -17,59 +17,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Step",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("started_at", models.DateTimeField(null=True)),
-                ("finished_at", models.DateTimeField(null=True)),
-                ("position", models.PositiveIntegerField()),
-                ("name", models.CharField(max_length=402)),
-                ("part", models.CharField(blank=True, max_length=40)),
-                ("options", models.JSONField(default=dict)),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("pending", "Pending"),
-                            ("queued", "Queued"),
-                            ("running", "Running"),
-                            ("stopping", "Stopping"),
-                            ("succeeded", "Succeeded"),
-                            ("failed", "Failed"),
-                            ("stopped", "Stopped"),
-                            ("cancelled", "Cancelled"),
-                            ("skipped", "Skipped"),
-                        ],
-                        default="pending",
-                        max_length=10,
-                    ),
-                ),
-                ("detail", models.TextField(blank=True)),
-                ("trouble", models.JSONField(default=dict)),
-                ("progress", models.CharField(blank=True, max_length=200)),
-                ("counts", models.JSONField(default=dict)),
-                ("attempt", models.PositiveIntegerField(default=1)),
-                ("retry", models.PositiveIntegerField(default=0)),
-                ("superseded", models.BooleanField(default=False)),
-                ("version", models.PositiveIntegerField(null=True)),
-                ("exclusive", models.CharField(blank=True, max_length=40)),
-                ("taken_back_in", models.BigIntegerField(null=True)),
-                (
-                    "stream",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="steps",
-                        to="definitions.stream",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["position", "id"],
-            },
-        ),
-        migrations.CreateModel(
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -169,24 +116,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Audit",
-            fields=[
-                (
-                    "step",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="audit",
-                        serialize=False,
-                        to="runs.step",
-                    ),
-                ),
-                ("tallies", models.JSONField()),
-                ("read", models.JSONField()),
-                ("written", models.JSONField()),
-            ],
-        ),
-        migrations.CreateModel(
             name="Cursor",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -230,10 +159,62 @@ class Migration(migrations.Migration):
                 "abstract": False,
             },
         ),
-        migrations.AddField(
-            model_name="step",
-            name="run",
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="steps", to="runs.run"),
+        migrations.CreateModel(
+            name="Step",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("position", models.PositiveIntegerField()),
+                ("name", models.CharField(max_length=402)),
+                ("part", models.CharField(blank=True, max_length=40)),
+                ("options", models.JSONField(default=dict)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("stopping", "Stopping"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("stopped", "Stopped"),
+                            ("cancelled", "Cancelled"),
+                            ("skipped", "Skipped"),
+                        ],
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("detail", models.TextField(blank=True)),
+                ("trouble", models.JSONField(default=dict)),
+                ("progress", models.CharField(blank=True, max_length=200)),
+                ("counts", models.JSONField(default=dict)),
+                ("attempt", models.PositiveIntegerField(default=1)),
+                ("retry", models.PositiveIntegerField(default=0)),
+                ("superseded", models.BooleanField(default=False)),
+                ("version", models.PositiveIntegerField(null=True)),
+                ("exclusive", models.CharField(blank=True, max_length=40)),
+                ("taken_back_in", models.BigIntegerField(null=True)),
+                (
+                    "stream",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="steps",
+                        to="definitions.stream",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="steps", to="runs.run"),
+                ),
+            ],
+            options={
+                "ordering": ["position", "id"],
+            },
         ),
         migrations.CreateModel(
             name="Event",
@@ -311,6 +292,35 @@ class Migration(migrations.Migration):
                     "step",
                     models.OneToOneField(
                         on_delete=django.db.models.deletion.PROTECT, related_name="stage", to="runs.step"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Audit",
+            fields=[
+                (
+                    "step",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="audit",
+                        serialize=False,
+                        to="runs.step",
+                    ),
+                ),
+                ("business_date", models.DateField()),
+                ("tallies", models.JSONField()),
+                ("read", models.JSONField()),
+                ("written", models.JSONField()),
+                (
+                    "stream",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="definitions.stream",
                     ),
                 ),
             ],
@@ -395,9 +405,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
-            index=models.Index(
-                condition=models.Q(("rejected__gt", 0)), fields=["solution", "-id"], name="run_with_rejects"
-            ),
+            index=models.Index(fields=["solution", "rejected"], name="run_with_rejects"),
         ),
         migrations.AddConstraint(
             model_name="run",
@@ -416,5 +424,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="event",
             index=models.Index(condition=models.Q(("unannounced", True)), fields=["id"], name="event_unannounced"),
+        ),
+        migrations.AddIndex(
+            model_name="audit",
+            index=models.Index(fields=["stream", "business_date", "step"], name="audit_by_date"),
         ),
     ]

@@ -114,7 +114,7 @@ class Run(Timed):
             # A member's lists also ask for the solution, by whose index alone SQLite would read all its runs.
             models.Index(fields=["solution", "status", "-id"], name="run_by_solution_status"),
             models.Index(fields=["solution", "job", "-id"], name="run_by_solution_job"),
-            models.Index(fields=["solution", "-id"], condition=Q(rejected__gt=0), name="run_with_rejects"),
+            models.Index(fields=["solution", "rejected"], name="run_with_rejects"),
         ]
 
     def __str__(self) -> str:
@@ -178,9 +178,15 @@ class Audit(models.Model):
     """A step's accounts, committed with its data."""
 
     step = models.OneToOneField(Step, models.CASCADE, primary_key=True, related_name="audit")
+    # The step's and its run's, so that a month's totals need not look at all of a stream's history.
+    stream = models.ForeignKey(Stream, models.SET_NULL, null=True, related_name="+", db_index=False)
+    business_date = models.DateField()
     tallies = models.JSONField()  # A list in the pipeline's order: each has `element` and the fields of a Tally.
     read = models.JSONField()  # Source to the names of its files.
     written = models.JSONField()  # Target to the names of its outputs.
+
+    class Meta:
+        indexes = [models.Index(fields=["stream", "business_date", "step"], name="audit_by_date")]
 
     def __str__(self) -> str:
         return f"Audit of step {self.pk}"

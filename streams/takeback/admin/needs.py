@@ -21,7 +21,7 @@ MOST_CARDS = 10
 def unfinished(actor: Actor) -> Iterator[Card]:
     ended = Run.objects.filter(status__in=(Status.FAILED, Status.STOPPED), dismissed_at=None)
     own = ended.filter(purpose__in=(PURPOSE, RELOAD)) | ended.filter(pk__in=Reload.objects.values("run"))
-    for run in filter(reloading.pauses, actor.scope(own).select_related("solution")[:MOST_CARDS]):
+    for run in filter(reloading.pauses, actor.sift(own).select_related("solution")[:MOST_CARDS]):
         about: dict[str, Any] = {"url": url_of(run), "status": run.status, "note": run.solution.name}
         yield Card(f"{run.name}, {run.purpose}", run.detail, subject=run, controls=["restart", "dismiss"], **about)
     waiting = actor.scope(Reload.objects.exclude(obstacle="")).select_related("solution", "trace__step__run")
@@ -32,7 +32,7 @@ def unfinished(actor: Actor) -> Iterator[Card]:
 
 @needs_a_person(order=46)
 def doubtful_results(actor: Actor) -> Iterator[Card]:
-    doubted = actor.scope(Trace.objects.filter(doubted_at__isnull=False), "step__run__solution")
+    doubted = actor.sift(Trace.objects.filter(doubted_at__isnull=False), "step__run__solution")
     by_stream = doubted.values_list("step__stream").annotate(last=Max("pk"), count=Count("pk")).order_by("-last")
     for _, pk, count in by_stream[:MOST_CARDS]:
         trace = Trace.objects.select_related("step__run__solution").get(pk=pk)
