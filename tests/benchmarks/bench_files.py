@@ -7,13 +7,15 @@ from tests.benchmarks.harness import BASELINES, USAGE_COLUMNS, measure, seconds,
 # It times itself, as the engine runs in a process that has its libraries loaded.
 BY_HAND = """
 import sys, time, polars as pl
-extension, types = sys.argv[1], {"started_at": pl.Datetime, "quantity": pl.Int64, "unit_price": pl.Decimal(10, 5)}
+extension, types = sys.argv[1], {"quantity": pl.Int64, "unit_price": pl.Decimal(10, 5)}
 started = time.perf_counter()
 kind = {"jsonl": "ndjson"}.get(extension, extension)
 getattr(pl.read_parquet("usage.parquet"), f"write_{kind}")(f"by-hand.{extension}")
 written = time.perf_counter()
-options = {} if kind == "parquet" else {"schema_overrides": types | {"account": pl.String}}
-getattr(pl, f"read_{kind}")(f"by-hand.{extension}", **options).write_parquet("back.parquet", compression="snappy")
+records = getattr(pl, f"read_{kind}")(f"by-hand.{extension}", **({"infer_schema": False} if kind == "csv" else {}))
+if kind != "parquet":
+    records = records.with_columns(pl.col("started_at").str.to_datetime()).cast(types)
+records.write_parquet("back.parquet", compression="snappy")
 print(written - started, time.perf_counter() - written)
 """
 LARGER = dict.fromkeys(["csv", "csv.gz", "jsonl", "json", "parquet"], 1_000_000) | {"xlsx": 100_000}
