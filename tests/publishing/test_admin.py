@@ -133,3 +133,13 @@ def test_the_list_of_sources_takes_as_many_queries_for_many_as_for_few(editor):
     few = count_queries(editor, list_url(Source))
     define(*(file_source(f"s{number}") for number in range(10)))
     assert count_queries(editor, list_url(Source)) == few
+
+
+def test_a_task_has_one_mark_for_each_run_and_shows_the_rejects_of_an_earlier_group(solution, editor):
+    tasks = [{"name": "Publish", "publish": "all", "max_rejects": 1}]
+    task = define(appended(), script("total", "select sum(amount) from usage", "Later"), groups=["Later"], tasks=tasks)
+    write(solution, "usage/1.csv", "account,amount\na,1\nb,two\n")
+    run = succeeds(task)
+    page = editor.get(url_of(solution))
+    assert "Publish publish succeeded, 1 rejected" in text_of(page)
+    assert page.text.count(f'aria-label="Run {run.pk}: ') == 1

@@ -17,13 +17,14 @@ ENDED_EARLY = (Status.FAILED, Status.STOPPED)
 
 
 class Mark(NamedTuple):
-    """A group's run, or a stream's step."""
+    """A group's run, or a stream's part in a run."""
 
     run_id: int
     status: str
     rejected: int | None
     at: datetime | None
     dismissed_at: datetime | None
+    superseded: bool = False
 
 
 @dataclass
@@ -108,12 +109,22 @@ def _load_marks(states: dict[int, JobState], job_ids: list[int], *, of_steps: bo
     places = [Subquery(newest[place : place + 1]) for place in range(MARKS)]
     ids = [pk for row in Job.objects.filter(pk__in=job_ids).order_by().values_list(*places) for pk in row if pk]
     fields = (
-        ("run", "status", "counts__rejected", "started_at", "run__dismissed_at")
+        ("run", "status", "counts__rejected", "started_at", "run__dismissed_at", "superseded")
         if of_steps
         else ("pk", "status", "rejected", "created_at", "dismissed_at")
     )
     for job_id, *mark in rows.filter(pk__in=ids).order_by("pk").values_list(owner, *fields):
-        states[job_id].marks.append(Mark(*mark))
+        _add_mark(states[job_id].marks, Mark(*mark))
+
+
+def _add_mark(marks: list[Mark], mark: Mark) -> None:
+    """A publish task has several steps in a run. They make one mark, which hides neither rejects nor a failure."""
+    earlier = next((each for each in marks if each.run_id == mark.run_id and not each.superseded), None)
+    if mark.superseded or earlier is None:
+        marks.append(mark)
+        return
+    telling = mark if earlier.status in (Status.SUCCEEDED, Status.PENDING) and mark.at else earlier
+    marks[marks.index(earlier)] = telling._replace(rejected=(earlier.rejected or 0) + (mark.rejected or 0))
 
 
 def load_runs(runs: Sequence[Any]) -> None:
