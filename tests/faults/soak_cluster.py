@@ -57,13 +57,15 @@ def soak_cluster(transactional_db, solution, tmp_path):
             assert wait_until(operations.start(stream, by=COMMAND_LINE)).status == "succeeded"
             assert cluster.ids(stream.name, "first") == cluster.ids(stream.name, "second") == delivered[stream.name]
         wait_for(lambda: not Stage.objects.exists(), 120)
-        assert cluster.place.leftovers() == []
+        # S3 chooses an upload's id, so a kill just after it has begun leaves an empty one that nobody knows of.
+        assert cluster.place.leftovers() == (empty := cluster.place.empty_uploads())
     slots = sorted(ticker.runs.values_list("slot", "slot_count"))
     assert sum(max(skipped, 1) for _, skipped in slots) >= (slots[-1][0] - slots[0][0]).total_seconds() / 60 + 1
     ticks = (tmp_path / "ticks").read_text().split()
     assert len(ticks) == len(set(ticks))
     middle, last = memory[len(memory) // 2], memory[-1]
     print(f"{faults} faults, {Run.objects.count()} runs, {next(numbers)} records, {len(slots)} slots.")
+    print(f"{len(empty)} empty uploads were left.")
     print(f"Memory of one machine's service: {middle:.0f} MB half way, {last:.0f} MB at the end.")
     assert last < middle * 1.1
 

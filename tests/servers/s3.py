@@ -87,6 +87,12 @@ class S3Place:
         uploads = self.server.client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])
         return [upload for upload in uploads if upload["Key"].startswith(f"{self.prefix}/")]
 
+    def empty_uploads(self):
+        def parts(upload):
+            return self.server.client.list_parts(Bucket=BUCKET, Key=upload["Key"], UploadId=upload["UploadId"])
+
+        return [upload["Key"] for upload in self.uploads() if not parts(upload).get("Parts")]
+
     def leftovers(self):
         hidden = [name for name in self.names() if "/." in f"/{name}"]
         return hidden + [upload["Key"] for upload in self.uploads()]
