@@ -58,7 +58,8 @@ def soak_cluster(transactional_db, solution, tmp_path):
             assert cluster.ids(stream.name, "first") == cluster.ids(stream.name, "second") == delivered[stream.name]
         wait_for(lambda: not Stage.objects.exists(), 120)
         # S3 chooses an upload's id, so a kill just after it has begun leaves an empty one that nobody knows of.
-        assert cluster.place.leftovers() == (empty := cluster.place.empty_uploads())
+        empty = cluster.place.empty_uploads()
+        assert cluster.place.leftovers() == empty
     slots = sorted(ticker.runs.values_list("slot", "slot_count"))
     assert sum(max(skipped, 1) for _, skipped in slots) >= (slots[-1][0] - slots[0][0]).total_seconds() / 60 + 1
     ticks = (tmp_path / "ticks").read_text().split()
